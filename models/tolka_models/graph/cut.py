@@ -1,0 +1,77 @@
+"""The form for the CPU: graphs cut at attention, which the engine's kernels do between the pieces."""
+
+import onnx
+
+from tolka_models.bundle import Model
+from tolka_models.graph.layers import Layers
+from tolka_models.graph.nodes import FLOAT, INT32, Nodes
+from tolka_models.graph.plan import Attention, Piece
+from tolka_models.graph.products import FloatProducts, Int8Products
+from tolka_models.spec import Array, Side
+
+
+class CutLayers(Layers):
+    def __init__(self, model: Model, nodes: Nodes, products: FloatProducts) -> None:
+        super().__init__(model, nodes, products)
+        self._pieces: list[tuple[list[onnx.NodeProto], Attention | None]] = []
+
+    def attend_self(self, side: Side, layer: int, projected: str) -> str:
+        bias = self.position_bias(side)
+        if bias is not None:
+            self.tables[side] = bias
+        # The encoder borrows the first layer of its sentences' slots, which `store_source` then fills.
+        return self._cut(
+            kind="self",
+            layer=0 if side == "encoder" else layer,
+            projected=projected,
+            bias="" if bias is None else side,
+        )
+
+    def attend_source(self, layer: int, queries: str) -> str:
+        return self._cut(kind="source", layer=layer, projected=queries)
+
+    def store_source(self, layer: int, keys_and_values: str) -> None:
+        self._cut(kind="store", layer=layer, projected=keys_and_values)
+
+    def choose(self, state: str) -> list[str]:
+        """Stop at the products: the kernels add them up, shortlist and rescore."""
+        rows, clusters = self.output.split(state)
+        sums, row_scales, column_scales = self.products.unscaled(rows, self.output.matrix)
+        table, scales = self.products.table(self.output.exact_table)
+        self.tables |= {
+            "column_scales": column_scales,
+            "column_bias": self.output.bias,
+            "column_words": self.output.words,
+            "exact_table": table,
+            "exact_scales": scales * self.spec.output_scale,
+            "exact_bias": self.output.exact_bias,
+        }
+        self.nodes.declare("sums", INT32 if isinstance(self.products, Int8Products) else FLOAT, None, None)
+        outputs = {"sums": sums, "row_scales": row_scales, "cluster_scores": clusters, "states": state}
+        return [self.op("Identity", value, to_name=name) for name, value in outputs.items()]
+
+    def rms_norm(self, x: str, weight: Array) -> str:
+        # ONNX Runtime's own operator: unlike ReduceMean, it sums one row just as it sums many.
+        return self.op("SimplifiedLayerNormalization", x, weight, epsilon=self.spec.norm_epsilon)
+
+    def save(self, side: Side, outputs: list[str]) -> tuple[Piece, ...]:
+        if self.nodes.written:
+            self._pieces.append((self.nodes.take(), None))
+        wanted = set(outputs)
+        pieces: list[Piece] = []
+        while self._pieces:  # Last first, so that each piece knows what later ones read.
+            nodes, attention = self._pieces.pop()
+            wanted |= {attention.projected} if attention else set()
+            made = tuple(name for node in nodes for name in node.output if name in wanted)
+            inputs = self.nodes.needs(nodes)
+            spent = tuple(name for name in inputs if name not in wanted)
+            file = f"{side}-{len(self._pieces):02}.onnx"
+            self.nodes.save(file, nodes, made)
+            pieces.insert(0, Piece(file=file, inputs=inputs, outputs=made, spent=spent, then=attention))
+            wanted |= set(inputs)
+        return tuple(pieces)
+
+    def _cut(self, **fields: object) -> str:
+        attention = Attention.model_validate({"result": self.nodes.name("attended"), **fields})
+        self._pieces.append((self.nodes.take(), attention))
+        return attention.result

@@ -1,0 +1,30 @@
+"""Write a model's graphs, tables and plan into a folder."""
+
+from pathlib import Path
+
+from tolka_models.bundle import Model
+from tolka_models.graph.cut import CutLayers
+from tolka_models.graph.nodes import Nodes
+from tolka_models.graph.plan import PLAN, TABLES, Form, Plan, Precision
+from tolka_models.graph.products import FloatProducts, Int8Products
+from tolka_models.graph.whole import WholeLayers
+from tolka_models.weights import write_weights
+
+
+def export(model: Model, form: Form, precision: Precision, folder: Path) -> None:
+    nodes = Nodes(folder)
+    products = Int8Products(nodes, fused=form == "cut") if precision == "int8" else FloatProducts(nodes)
+    layers = (CutLayers if form == "cut" else WholeLayers)(model, nodes, products)
+    plan = Plan(
+        form=form,
+        precision=precision,
+        layers=layers.spec.decoder_layers,
+        heads=layers.spec.heads,
+        head_width=layers.head_width,
+        shortlist=layers.output.shortlist,
+        encoder=layers.encoder(),
+        decoder=layers.decoder(),
+    )
+    if layers.tables:
+        write_weights(folder / TABLES, layers.tables)
+    (folder / PLAN).write_text(plan.model_dump_json(indent=1), encoding="utf-8")

@@ -1,0 +1,149 @@
+"""The encoder and one cached decoder step, written once for both forms of graph."""
+
+import math
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from tolka_models.bundle import Model
+from tolka_models.graph.nodes import INT32, Nodes
+from tolka_models.graph.output import OutputLayer
+from tolka_models.graph.plan import LANES, Piece
+from tolka_models.graph.products import FloatProducts, Rows
+from tolka_models.positions import relative_buckets, sinusoids
+from tolka_models.spec import Array, Side
+
+
+class Layers(ABC):
+    """Writes a model's layers over rows [R, D]. A subclass decides how attention and word choice are done."""
+
+    def __init__(self, model: Model, nodes: Nodes, products: FloatProducts) -> None:
+        self.spec = model.description.spec
+        self.weights = model.weights
+        self.nodes = nodes
+        self.op = nodes.op
+        self.products = products
+        self.output = OutputLayer(model, products)
+        self.head_width = math.ceil(self.spec.head_width / LANES) * LANES
+        self.inner = self.spec.heads * self.head_width
+        self.tables: dict[str, Array] = {}
+        for name in ("tokens", "positions"):
+            nodes.declare(name, INT32, "rows")
+
+    @abstractmethod
+    def attend_self(self, side: Side, layer: int, projected: str) -> str:
+        """[R, 3·I] queries, keys and values → [R, I], over each row's own sequence."""
+
+    @abstractmethod
+    def attend_source(self, layer: int, queries: str) -> str:
+        """[R, I] → [R, I], over each row's source."""
+
+    @abstractmethod
+    def store_source(self, layer: int, keys_and_values: str) -> None:
+        """Cache [T, 2·I] for `attend_source`."""
+
+    @abstractmethod
+    def choose(self, state: str) -> list[str]:
+        """The graph's outputs for the final states [R, D]."""
+
+    @abstractmethod
+    def save(self, side: Side, outputs: list[str]) -> tuple[Piece, ...]:
+        """Write out the nodes of one side."""
+
+    def encoder(self) -> tuple[Piece, ...]:
+        states = self.products.rows(self._stack("encoder"))
+        for layer in range(self.spec.decoder_layers):
+            block = f"decoder.layers.{layer}.source_attention"
+            self.store_source(layer, self._heads(states, block, "key", "value"))
+        return self.save("encoder", [])
+
+    def decoder(self) -> tuple[Piece, ...]:
+        return self.save("decoder", self.choose(self._stack("decoder")))
+
+    def position_bias(self, side: Side) -> Array | None:
+        """[H, 2·reach + 1], by key position minus query position."""
+        if self.spec.positions != "relative":
+            return None
+        return np.ascontiguousarray(self.weights[f"{side}.position_bias"][relative_buckets(self.spec, side)].T)
+
+    def rms_norm(self, x: str, weight: Array) -> str:
+        mean_square = self.op("ReduceMean", self.op("Pow", x, 2.0), axes=[-1])
+        root = self.op("Sqrt", self.op("Add", mean_square, self.spec.norm_epsilon))
+        return self.op("Mul", self.op("Div", x, root), weight)
+
+    def _stack(self, side: Side) -> str:
+        x = self.products.lookup(self.weights["embedding.weight"], "tokens", self.spec.embedding_scale)
+        if self.spec.positions == "sinusoidal":
+            x = self.op("Add", x, self.op("Gather", sinusoids(self.spec), "positions"))
+        for layer in range(self.spec.layers(side)):
+            block = f"{side}.layers.{layer}.attention"
+            projected = self._heads(self._enter(x, block), block, "query", "key", "value")
+            x = self._leave(x, self._merge_heads(self.attend_self(side, layer, projected), block), block)
+            if side == "decoder":
+                block = f"{side}.layers.{layer}.source_attention"
+                queries = self._heads(self._enter(x, block), block, "query")
+                x = self._leave(x, self._merge_heads(self.attend_source(layer, queries), block), block)
+            block = f"{side}.layers.{layer}.feed_forward"
+            x = self._leave(x, self._feed_forward(self._enter(x, block), block), block)
+        return self._norm(x, side) if self.spec.norm_place == "pre" else x
+
+    def _enter(self, x: str, block: str) -> Rows:
+        return self.products.rows(self._norm(x, block) if self.spec.norm_place == "pre" else x)
+
+    def _leave(self, x: str, change: str, block: str) -> str:
+        x = self.op("Add", x, change)
+        return self._norm(x, block) if self.spec.norm_place == "post" else x
+
+    def _norm(self, x: str, owner: str) -> str:
+        weight, bias = self._parameters(f"{owner}.norm")
+        if bias is None:
+            return self.rms_norm(x, weight)
+        return self.op("LayerNormalization", x, weight, bias, epsilon=self.spec.norm_epsilon)
+
+    def _heads(self, rows: Rows, block: str, *parts: str) -> str:
+        """Several projections side by side as one product, with the attention scale folded into the query."""
+
+        def joined(kind: str) -> Array:
+            scales = {"query": self.spec.attention_scale}
+            arrays = [self.weights[f"{block}.{part}.{kind}"] * scales.get(part, 1) for part in parts]
+            return np.concatenate([self._pad_heads(array) for array in arrays])
+
+        return self.products.linear(rows, joined("weight"), joined("bias") if self.spec.biases else None)
+
+    def _merge_heads(self, attended: str, block: str) -> str:
+        weight, bias = self._parameters(f"{block}.output")
+        return self.products.linear(self.products.rows(attended), self._pad_heads(weight.T).T, bias)
+
+    def _pad_heads(self, array: Array) -> Array:
+        """Widen each head along the first axis with zeros."""
+        heads = array.reshape(self.spec.heads, self.spec.head_width, -1)
+        padded = np.pad(heads, [(0, 0), (0, self.head_width - self.spec.head_width), (0, 0)])
+        return padded.reshape(self.inner, *array.shape[1:])
+
+    def _feed_forward(self, rows: Rows, block: str) -> str:
+        up = self._parameters(f"{block}.up")
+        if self.spec.activation == "relu" and not self.spec.gated_feed_forward:
+            hidden = self.products.relu(rows, *up)
+        else:
+            values = self._activate(self.products.linear(rows, *up))
+            if self.spec.gated_feed_forward:
+                values = self.op("Mul", values, self.products.linear(rows, *self._parameters(f"{block}.multiplier")))
+            hidden = self.products.rows(values)
+        return self.products.linear(hidden, *self._parameters(f"{block}.down"))
+
+    def _activate(self, x: str) -> str:
+        op = self.op
+        match self.spec.activation:
+            case "relu":
+                return op("Relu", x)
+            case "swish":
+                return op("Mul", x, op("Sigmoid", x))
+            case "gelu":
+                curve = op("Erf", op("Mul", x, 0.5**0.5))
+            case "gelu_tanh":
+                cubic = op("Mul", x, op("Add", op("Mul", op("Mul", x, x), 0.044715), 1.0))
+                curve = op("Tanh", op("Mul", cubic, math.sqrt(2 / math.pi)))
+        return op("Mul", op("Mul", x, 0.5), op("Add", curve, 1.0))
+
+    def _parameters(self, name: str) -> tuple[Array, Array | None]:
+        return self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias")

@@ -1,0 +1,47 @@
+"""What a runner needs to know about a folder of graphs."""
+
+from typing import Literal
+
+from tolka_models.spec import Record
+
+Form = Literal["cut", "whole"]
+Precision = Literal["int8", "float32"]
+
+PLAN = "plan.json"
+TABLES = "tables.safetensors"
+LANES = 16  # Heads and clusters are padded to a multiple of this, for the kernels' vectors.
+NEVER = -1e30  # The score of a banned word or a masked key.
+
+
+class Attention(Record):
+    """Work on one layer of the key/value cache, done between two pieces of a cut graph.
+
+    `projected` names a value with the columns [query | key | value], or some of them:
+    `self` stores the keys and values and attends to the row's own sequence, `source` has a query
+    alone and attends to the source, and `store` has no query.
+    """
+
+    kind: Literal["self", "source", "store"]
+    layer: int
+    projected: str
+    result: str = ""
+    bias: str = ""  # A table [H, 2·reach + 1], by key position minus query position.
+
+
+class Piece(Record):
+    file: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    spent: tuple[str, ...] = ()  # Values that no later piece reads.
+    then: Attention | None = None
+
+
+class Plan(Record):
+    form: Form
+    precision: Precision
+    layers: int
+    heads: int
+    head_width: int
+    shortlist: int
+    encoder: tuple[Piece, ...]
+    decoder: tuple[Piece, ...]

@@ -1,0 +1,103 @@
+"""Matrix products and table lookups, in float32 or int8."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from onnx import numpy_helper
+
+from tolka_models.graph.nodes import FLOAT, UINT8, Nodes
+from tolka_models.quantize import quantize_matrix, quantize_table
+from tolka_models.spec import Array
+
+SMALLEST_SCALE = 1e-20
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Activations ready for a product: (values − zero) · scale, with `scale` [R, 1]. In float32, just values."""
+
+    values: str
+    scale: str = ""
+    zero: int = 0
+
+
+class FloatProducts:
+    def __init__(self, nodes: Nodes) -> None:
+        self.nodes = nodes
+        self.op = nodes.op
+
+    def table(self, table: Array) -> tuple[Array, Array]:
+        """A table's stored values, and the scale of each row."""
+        return table, np.ones(len(table), np.float32)
+
+    def lookup(self, table: Array, ids: str, factor: float = 1.0) -> str:
+        values, scales = self.table(table)
+        rows = self.op("Cast", self.op("Gather", values, ids), to=FLOAT)
+        return self.op("Mul", rows, self.op("Gather", scales[:, None] * np.float32(factor), ids))
+
+    def rows(self, values: str) -> Rows:
+        return Rows(values)
+
+    def linear(self, rows: Rows, matrix: Array, bias: Array | None = None) -> str:
+        """rows · matrixᵀ + bias."""
+        product = self._product(rows, matrix)
+        return product if bias is None else self.op("Add", product, bias)
+
+    def relu(self, rows: Rows, matrix: Array, bias: Array | None) -> Rows:
+        """relu(rows · matrixᵀ + bias), ready for the next product."""
+        return Rows(self.op("Relu", self.linear(rows, matrix, bias)))
+
+    def unscaled(self, rows: Rows, matrix: Array) -> tuple[str, str, Array]:
+        """rows · matrixᵀ as three factors: a product [R, outputs], row scales [R, 1] and column scales."""
+        first = self.op("Slice", rows.values, [0], [1], [1])
+        one = numpy_helper.from_array(np.ones(1, np.float32))
+        ones = self.op("ConstantOfShape", self.op("Shape", first), value=one)
+        return self._product(rows, matrix), ones, np.ones(len(matrix), np.float32)
+
+    def _product(self, rows: Rows, matrix: Array) -> str:
+        return self.op("MatMul", rows.values, matrix.T)
+
+
+class Int8Products(FloatProducts):
+    """uint8 activations by int8 weights.
+
+    Each row has its own scale and sums are exact integers, so no row's result depends on its batch.
+    With `fused`, ONNX Runtime's own MatMulIntegerToFloat stands for three standard operators.
+    """
+
+    def __init__(self, nodes: Nodes, fused: bool) -> None:
+        super().__init__(nodes)
+        self.fused = fused
+
+    def table(self, table: Array) -> tuple[Array, Array]:
+        return quantize_table(table)
+
+    def rows(self, values: str) -> Rows:
+        return self._quantize(values, self.op("Abs", values), steps=127, zero=128)
+
+    def relu(self, rows: Rows, matrix: Array, bias: Array | None) -> Rows:
+        # Saturating at zero is the ReLU. Without a bias, the row scale passes through it untouched.
+        hidden = self.linear(rows if bias is not None else Rows(rows.values, zero=rows.zero), matrix, bias)
+        result = self._quantize(hidden, hidden, steps=255, zero=0)
+        return result if bias is not None else Rows(result.values, self.op("Mul", result.scale, rows.scale))
+
+    def unscaled(self, rows: Rows, matrix: Array) -> tuple[str, str, Array]:
+        values, scales = quantize_matrix(matrix)
+        return self.op("MatMulInteger", rows.values, values.T, np.uint8(rows.zero)), rows.scale, scales
+
+    def _product(self, rows: Rows, matrix: Array) -> str:
+        if self.fused:
+            values, scales = quantize_matrix(matrix)
+            operands = (rows.values, values.T, rows.scale or 1.0, scales, np.uint8(rows.zero))
+            return self.op("MatMulIntegerToFloat", *operands, domain="com.microsoft")
+        sums, _, scales = self.unscaled(rows, matrix)
+        product = self.op("Mul", self.op("Cast", sums, to=FLOAT), scales)
+        return self.op("Mul", product, rows.scale) if rows.scale else product
+
+    def _quantize(self, values: str, sizes: str, steps: int, zero: int) -> Rows:
+        peak = self.op("ReduceMax", sizes, axes=[1], keepdims=0)
+        scale = self.op("Clip", self.op("Mul", peak, 1 / steps), SMALLEST_SCALE)
+        fill = numpy_helper.from_array(np.array([zero], np.uint8))
+        zeros = [self.op("ConstantOfShape", self.op("Shape", scale), value=fill)] if zero else []
+        quantized = self.nodes.declare(self.op("QuantizeLinear", values, scale, *zeros, axis=0), UINT8, None, None)
+        return Rows(quantized, self.op("Unsqueeze", scale, [1]), zero)

@@ -1,0 +1,132 @@
+"""The form for CUDA and other ONNX users: one graph a side, in standard operators only."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tolka_models.bundle import Model
+from tolka_models.graph.layers import Layers
+from tolka_models.graph.nodes import FLOAT, INT32, INT64, Nodes
+from tolka_models.graph.plan import NEVER, Piece
+from tolka_models.graph.products import FloatProducts
+from tolka_models.spec import Side
+
+
+class WholeLayers(Layers):
+    """Each layer's cache is a pool [slots, 2·I] that is both an input and an output.
+
+    docs/architecture.md lists the inputs and outputs.
+    """
+
+    def __init__(self, model: Model, nodes: Nodes, products: FloatProducts) -> None:
+        super().__init__(model, nodes, products)
+        self._biases: dict[str, str] = {}
+        nodes.declare("slots", INT64, "rows")
+        nodes.declare("history", INT32, "rows", "target_length")
+        nodes.declare("sources", INT32, "rows", "source_length")
+        nodes.declare("source_lengths", INT32, "rows")
+        nodes.declare("words", INT32, "rows", self.output.shortlist)
+        nodes.declare("log_probs", FLOAT, "rows", self.output.shortlist)
+        for layer in range(self.spec.decoder_layers):
+            for name in (f"cache_{layer}", f"new_cache_{layer}"):
+                nodes.declare(name, FLOAT, "pool", 2 * self.inner)
+
+    def attend_self(self, side: Side, layer: int, projected: str) -> str:
+        queries = self._columns(projected, 0, 1)
+        keys_and_values = self._columns(projected, 1, 3)
+        if side == "encoder":
+            bias = self._once("encoder", self._encoder_bias)
+            packed = [self.op("Unsqueeze", value, [0]) for value in (queries, keys_and_values)]
+            return self._attend(packed[0], packed[1], bias)
+        self.store_source(layer, keys_and_values)
+        return self._attend_cache(layer, queries, "history", self._once("history", self._history_bias))
+
+    def attend_source(self, layer: int, queries: str) -> str:
+        return self._attend_cache(layer, queries, "sources", self._once("sources", self._source_bias))
+
+    def store_source(self, layer: int, keys_and_values: str) -> None:
+        slots = self.op("Unsqueeze", "slots", [1])
+        self.op("ScatterND", f"cache_{layer}", slots, keys_and_values, to_name=f"new_cache_{layer}")
+
+    def choose(self, state: str) -> list[str]:
+        """Shortlist by the lookup-softmax, rescore, and normalise over exact and remaining scores."""
+        op, output = self.op, self.output
+        rows, clusters = output.split(state)
+        by_cluster = op("Reshape", self.products.linear(rows, output.matrix, output.bias), [0, output.clusters, -1])
+        scores = op("Reshape", op("Add", by_cluster, op("Unsqueeze", clusters, [2])), [0, -1])  # [R, columns]
+        _, columns = self._top(scores)
+        words = op("Gather", output.words, columns)  # [R, N]
+        vectors = self.products.lookup(output.exact_table, words, self.spec.output_scale)  # [R, N, D]
+        logits = op("Squeeze", op("MatMul", vectors, op("Unsqueeze", state, [2])), [2])
+        logits = op("Add", logits, op("Gather", output.exact_bias, words))
+        total = op("ReduceLogSumExp", op("ScatterElements", scores, columns, logits, axis=1), axes=[1])
+        best, order = self._top(logits)
+        op("GatherElements", words, order, axis=1, to_name="words")
+        op("Sub", best, total, to_name="log_probs")
+        return ["words", "log_probs"]
+
+    def save(self, side: Side, outputs: list[str]) -> tuple[Piece, ...]:
+        nodes = self.nodes.take()
+        results = (*outputs, *(f"new_cache_{layer}" for layer in range(self.spec.decoder_layers)))
+        self.nodes.save(f"{side}.onnx", nodes, results)
+        return (Piece(file=f"{side}.onnx", inputs=self.nodes.needs(nodes), outputs=results),)
+
+    def _attend_cache(self, layer: int, queries: str, slots: str, bias: str) -> str:
+        cached = self.op("Gather", f"new_cache_{layer}", slots)  # [R, keys, 2·I]
+        return self._attend(self.op("Unsqueeze", queries, [1]), cached, bias)
+
+    def _attend(self, queries: str, keys_and_values: str, bias: str) -> str:
+        """[groups, queries, I] over [groups, keys, 2·I] → [groups·queries, I]."""
+
+        def heads(value: str, order: list[int]) -> str:
+            split = self.op("Reshape", value, [0, 0, self.spec.heads, self.head_width])
+            return self.op("Transpose", split, perm=order)
+
+        keys = heads(self._columns(keys_and_values, 0, 1), [0, 2, 3, 1])
+        values = heads(self._columns(keys_and_values, 1, 2), [0, 2, 1, 3])
+        scores = self.op("Add", self.op("MatMul", heads(queries, [0, 2, 1, 3]), keys), bias)
+        attended = self.op("MatMul", self.op("Softmax", scores, axis=-1), values)
+        return self.op("Reshape", self.op("Transpose", attended, perm=[0, 2, 1, 3]), [-1, self.inner])
+
+    def _encoder_bias(self) -> str:
+        """[H, T, T]. Packed tokens are of one sentence when index − position is the same."""
+        starts = self.op("Sub", self._count("positions", 0), "positions")
+        together = self.op("Equal", starts, self.op("Unsqueeze", starts, [1]))
+        return self._bias("encoder", self.op("Sub", "positions", self.op("Unsqueeze", "positions", [1])), together)
+
+    def _history_bias(self) -> str:
+        """[R, H, 1, L]."""
+        offsets = self.op("Sub", self._count("history", 1), self.op("Unsqueeze", "positions", [1]))
+        bias = self._bias("decoder", offsets, self.op("Less", offsets, np.int32(1)))
+        return self.op("Unsqueeze", self.op("Transpose", bias, perm=[1, 0, 2]), [2])
+
+    def _source_bias(self) -> str:
+        """[R, 1, 1, S]."""
+        visible = self.op("Less", self._count("sources", 1), self.op("Unsqueeze", "source_lengths", [1]))
+        return self.op("Unsqueeze", self.op("Where", visible, 0.0, NEVER), [1, 2])
+
+    def _bias(self, side: Side, offsets: str, visible: str) -> str:
+        """[H or 1, queries, keys], from offsets and a mask that is True where a key may be read."""
+        table = self.position_bias(side)
+        if table is None:
+            return self.op("Unsqueeze", self.op("Where", visible, 0.0, NEVER), [0])
+        reach = np.int32(table.shape[1] // 2)
+        columns = self.op("Add", self.op("Max", self.op("Min", offsets, reach), -reach), reach)
+        return self.op("Where", visible, self.op("Gather", table, columns, axis=1), NEVER)
+
+    def _once(self, name: str, write: Callable[[], str]) -> str:
+        if name not in self._biases:
+            self._biases[name] = write()
+        return self._biases[name]
+
+    def _count(self, value: str, axis: int) -> str:
+        """0, 1, … along one axis of `value`."""
+        size = self.op("Gather", self.op("Shape", value), np.int64(axis))
+        return self.op("Cast", self.op("Range", np.int64(0), size, np.int64(1)), to=INT32)
+
+    def _columns(self, value: str, first: int, last: int) -> str:
+        return self.op("Slice", value, [first * self.inner], [last * self.inner], [-1])
+
+    def _top(self, scores: str) -> list[str]:
+        results = [self.nodes.name("top_scores"), self.nodes.name("top_columns")]
+        return self.nodes.multi("TopK", results, scores, [self.output.shortlist])

@@ -1,0 +1,86 @@
+"""T5 checkpoints."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tolka_models.bundle import Description, Model
+from tolka_models.importers.vocabulary import read_vocabulary
+from tolka_models.spec import Array, Spec
+from tolka_models.tokenizer import Pair, SpecialTokens
+
+# Applied in order, to turn a checkpoint's name into ours.
+RENAMES = [
+    (r"^shared", "embedding"),
+    (r"^lm_head", "output"),
+    (r"block\.0\.layer\.0\.SelfAttention\.relative_attention_bias\.weight", "position_bias"),
+    (r"final_layer_norm", "norm"),
+    (r"(^encoder.*)layer\.1|(^decoder.*)layer\.2", r"\1\2feed_forward"),
+    (r"layer\.0", "attention"),
+    (r"layer\.1", "source_attention"),
+    (r"\.(SelfAttention|EncDecAttention|DenseReluDense)", ""),
+    (r"\.block\.", ".layers."),
+    (r"\.layer_norm\.", ".norm."),
+    (r"\.q\.", ".query."),
+    (r"\.k\.", ".key."),
+    (r"\.v\.", ".value."),
+    (r"\.o\.", ".output."),
+    (r"\.wi(_0)?\.", ".up."),
+    (r"\.wi_1\.", ".multiplier."),
+    (r"\.wo\.", ".down."),
+]
+
+
+def import_t5(name: str, folder: Path, config: dict[str, Any], tensors: dict[str, Array]) -> Model:
+    renamed = {_rename(key): tensor for key, tensor in tensors.items()}
+    head = renamed.get("output.weight")
+    spec = _spec(config, tied=head is None or np.array_equal(head, renamed["embedding.weight"]))
+    special = SpecialTokens(start=config.get("decoder_start_token_id") or 0, end=config.get("eos_token_id", 1))
+    description = Description(name=name, pairs=_pairs(config), spec=spec, special_tokens=special)
+    weights = {key: renamed[key] for key, _ in spec.shapes() if key in renamed}
+    return Model(description, weights, read_vocabulary(folder))
+
+
+def _rename(name: str) -> str:
+    for pattern, replacement in RENAMES:
+        name = re.sub(pattern, replacement, name)
+    return name
+
+
+def _spec(config: dict[str, Any], tied: bool) -> Spec:
+    feed_forward = config.get("feed_forward_proj", "relu")
+    activation = feed_forward.removeprefix("gated-")
+    activations = {"gelu_new": "gelu_tanh", "silu": "swish"}
+    scaled = config.get("scale_decoder_outputs", config.get("tie_word_embeddings", True))
+    return Spec(
+        vocab_size=config["vocab_size"],
+        width=config["d_model"],
+        heads=config["num_heads"],
+        head_width=config["d_kv"],
+        feed_forward_width=config["d_ff"],
+        encoder_layers=config["num_layers"],
+        decoder_layers=config.get("num_decoder_layers") or config["num_layers"],
+        norm="rms",
+        norm_epsilon=config.get("layer_norm_epsilon", 1e-6),
+        activation="gelu_tanh" if feed_forward == "gated-gelu" else activations.get(activation, activation),
+        gated_feed_forward=feed_forward.startswith("gated-"),
+        biases=False,
+        positions="relative",
+        relative_buckets=config.get("relative_attention_num_buckets", 32),
+        relative_distance=config.get("relative_attention_max_distance", 128),
+        output_scale=config["d_model"] ** -0.5 if scaled else 1.0,
+        tied_output=tied,
+    )
+
+
+def _pairs(config: dict[str, Any]) -> tuple[Pair, ...]:
+    pairs = tuple(
+        Pair(source=match[1], target=match[2], prefix=task.get("prefix", ""))
+        for key, task in (config.get("task_specific_params") or {}).items()
+        if (match := re.fullmatch(r"translation_(\w+)_to_(\w+)", key))
+    )
+    if not pairs:
+        raise ValueError("config.json names no language pair (task_specific_params.translation_xx_to_yy)")
+    return pairs

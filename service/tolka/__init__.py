@@ -1,0 +1,17 @@
+"""Tolka: fast self-hosted machine translation."""
+
+from tolka.errors import DeviceError, EngineError, InputError, OverloadedError
+from tolka.translation import Translation
+from tolka.translator import Translator
+from tolka_models.errors import ModelError, TolkaError
+
+__all__ = [
+    "DeviceError",
+    "EngineError",
+    "InputError",
+    "ModelError",
+    "OverloadedError",
+    "TolkaError",
+    "Translation",
+    "Translator",
+]

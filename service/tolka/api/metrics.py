@@ -1,0 +1,69 @@
+"""Prometheus metrics. Labels hold only routes, status codes and model names."""
+
+import time
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, SummaryMetricFamily
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from tolka.translator import Translator
+
+COUNTERS = {
+    "sentences": "Sentences translated",
+    "source_tokens": "Source tokens of translated sentences",
+    "target_tokens": "Tokens of their best translations",
+    "failed_batches": "Batches that ended in an error",
+}
+
+
+class Metrics:
+    def __init__(self, translator: Translator) -> None:
+        self._translator = translator
+        self.registry = CollectorRegistry()
+        self.registry.register(self)
+        ProcessCollector(registry=self.registry)
+        self.requests = Counter("tolka_requests", "HTTP requests", ["route", "status"], registry=self.registry)
+        self.latency = Histogram(
+            "tolka_request_seconds",
+            "Time to answer a request",
+            ["route"],
+            registry=self.registry,
+            buckets=(0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60),
+        )
+
+    def collect(self) -> Iterator[Metric]:
+        """Read the workers' own counts, so that decoding pays nothing for metrics."""
+        queue = GaugeMetricFamily("tolka_queue_depth", "Sentences waiting for a worker", labels=["model"])
+        batch = SummaryMetricFamily("tolka_batch_size", "Rows in a decoder step", labels=["model"])
+        counters = {key: CounterMetricFamily(f"tolka_{key}", text, labels=["model"]) for key, text in COUNTERS.items()}
+        for name, model in self._translator.models.items():
+            counts = [worker.counts for worker in model.engine.workers]
+            queue.add_metric([name], model.engine.scheduler.waiting)
+            batch.add_metric([name], sum(count.steps for count in counts), sum(count.rows for count in counts))
+            for key, counter in counters.items():
+                counter.add_metric([name], sum(getattr(count, key) for count in counts))
+        yield from (queue, batch, *counters.values())
+
+
+class MetricsMiddleware:
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app = app
+        self._metrics = metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        start, status = time.perf_counter(), 500
+
+        async def note_status(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            await self._app(scope, receive, note_status)
+        finally:
+            route = getattr(scope.get("route"), "path", "other")
+            self._metrics.requests.labels(route, status).inc()
+            self._metrics.latency.labels(route).observe(time.perf_counter() - start)

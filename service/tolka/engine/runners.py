@@ -1,0 +1,129 @@
+"""A model as search sees it: admit sentences, step rows, release sentences."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+import onnxruntime as ort
+
+from tolka.engine.graphs import Graphs
+from tolka.engine.kernels.attention import attend, remember
+from tolka.engine.kernels.words import OutputTables, best_words
+from tolka.engine.slots import Batch, SlotBook
+from tolka_models.graph.plan import Attention, Piece
+from tolka_models.spec import Array
+
+MAX_SOURCE = 512
+
+
+class Runner(ABC):
+    """One worker's cache of `slots` positions, for sentences in `seats` numbered seats."""
+
+    def __init__(self, graphs: Graphs, slots: int, seats: int) -> None:
+        self.graphs = graphs
+        self.plan = graphs.plan
+        self.seats = seats
+        self._book = SlotBook(slots, seats, MAX_SOURCE)
+        self._pool_shape = (slots, 2 * self.plan.heads * self.plan.head_width)
+
+    def admit(self, seats: Array, sources: Sequence[Sequence[int]]) -> None:
+        self._encode(self._book.admit(seats, sources))
+
+    def step(self, seats: Array, parents: Array, tokens: Array, positions: Array, count: int) -> tuple[Array, Array]:
+        """Extend row parents[r] of the last step by tokens[r], at positions[r] of the sentence in seats[r].
+
+        Returns each row's best next words [R, ≤ count] and their log-probabilities, best first.
+        """
+        return self._decode(self._book.step(seats, parents, tokens, positions), min(count, self.plan.shortlist))
+
+    def release(self, seat: int) -> None:
+        self._book.release(seat)
+
+    @abstractmethod
+    def _encode(self, batch: Batch) -> None: ...
+
+    @abstractmethod
+    def _decode(self, batch: Batch, count: int) -> tuple[Array, Array]: ...
+
+
+class CutRunner(Runner):
+    """Runs the pieces of a cut graph, with kernels for attention and word choice."""
+
+    def __init__(self, graphs: Graphs, slots: int, seats: int) -> None:
+        super().__init__(graphs, slots, seats)
+        element = np.uint16 if self.plan.precision == "int8" else np.float32
+        self._pools = np.empty((self.plan.layers, *self._pool_shape), element)
+        self._output = OutputTables(*(graphs.tables[name] for name in OutputTables._fields))
+        self._no_bias = np.zeros((self.plan.heads, 1), np.float32)
+
+    def _encode(self, batch: Batch) -> None:
+        self._run(self.plan.encoder, batch)
+
+    def _decode(self, batch: Batch, count: int) -> tuple[Array, Array]:
+        values = self._run(self.plan.decoder, batch)
+        products = (values[name] for name in ("sums", "row_scales", "cluster_scores", "states"))
+        words, log_probs = best_words(*products, self._output, self.plan.shortlist, count)
+        return words, log_probs
+
+    def _run(self, pieces: Sequence[Piece], batch: Batch) -> dict[str, Array]:
+        values = {"tokens": batch.tokens, "positions": batch.positions}
+        for piece in pieces:
+            inputs = {name: values[name] for name in piece.inputs}
+            values.update(zip(piece.outputs, self.graphs.sessions[piece.file].run(piece.outputs, inputs), strict=True))
+            for name in piece.spent:
+                del values[name]
+            if piece.then:
+                self._attend(piece.then, batch, values)
+        return values
+
+    def _attend(self, attention: Attention, batch: Batch, values: dict[str, Array]) -> None:
+        projected, pool = values.pop(attention.projected), self._pools[attention.layer]
+        if attention.kind != "source":
+            remember(projected, batch.slots, pool)
+        if attention.kind != "store":
+            keys = batch.own if attention.kind == "self" else batch.source
+            bias = self.graphs.tables.get(attention.bias, self._no_bias)
+            values[attention.result] = attend(projected, pool, keys.slots, keys.counts, batch.positions, bias)
+
+
+class WholeRunner(Runner):
+    """Runs one graph a step. The cache stays on the device, bound as both input and output."""
+
+    def __init__(self, graphs: Graphs, slots: int, seats: int) -> None:
+        super().__init__(graphs, slots, seats)
+        self._pools = [
+            ort.OrtValue.ortvalue_from_numpy(np.zeros(self._pool_shape, np.float32), graphs.device)
+            for _ in range(self.plan.layers)
+        ]
+
+    def _encode(self, batch: Batch) -> None:
+        self._run(self.plan.encoder[0], batch, [])
+
+    def _decode(self, batch: Batch, count: int) -> tuple[Array, Array]:
+        words, log_probs = self._run(self.plan.decoder[0], batch, ["words", "log_probs"])
+        return words[:, :count], log_probs[:, :count]
+
+    def _run(self, piece: Piece, batch: Batch, wanted: list[str]) -> list[Array]:
+        inputs = {
+            "tokens": batch.tokens,
+            "positions": batch.positions,
+            "slots": batch.slots,
+            "history": batch.own.slots,
+            "sources": batch.source.slots,
+            "source_lengths": batch.source.counts,
+        }
+        session = self.graphs.sessions[piece.file]
+        binding = session.io_binding()
+        for name in inputs.keys() & piece.inputs:
+            binding.bind_cpu_input(name, inputs[name])
+        for name in wanted:
+            binding.bind_output(name, "cpu")
+        for layer, pool in enumerate(self._pools):
+            binding.bind_ortvalue_input(f"cache_{layer}", pool)
+            binding.bind_ortvalue_output(f"new_cache_{layer}", pool)
+        session.run_with_iobinding(binding)
+        return [value.numpy().copy() for value in binding.get_outputs()[: len(wanted)]]
+
+
+def make_runner(graphs: Graphs, slots: int, seats: int) -> Runner:
+    return (CutRunner if graphs.plan.form == "cut" else WholeRunner)(graphs, slots, seats)

@@ -1,0 +1,1 @@
+"""Making a model: training, compression and evaluation, on PyTorch."""
