@@ -19,7 +19,7 @@ from tolka_models.bundle import Bundle
 from tolka_models.graph import graphs_for
 from tolka_models.graph.plan import Precision
 from tolka_models.spec import MAX_BEAM
-from tolka_models.store import Store
+from tolka_models.store import DEFAULT_MODEL, Store
 from tolka_models.tokenizer import Pair, Tokenizer
 
 ModelName = str | os.PathLike[str]
@@ -78,12 +78,14 @@ class Translator:
         store = Store(home)
         self.models: dict[str, LoadedModel] = {}
         self._close: Callable[[], object] = weakref.finalize(self, _close, self.models)
-        for name in [model] if model is None or isinstance(model, str | os.PathLike) else model or [None]:
+        for name in [model] if isinstance(model, str | os.PathLike) else model or [DEFAULT_MODEL]:
             bundle = store.open(name)
             description = bundle.description
             if description.name in self.models:
                 raise InputError(f"Two models are named {description.name}")
-            folder = graphs_for(bundle, "cut" if on_cpu else "whole", precision or ("int8" if on_cpu else "float32"), store)
+            folder = graphs_for(
+                bundle, "cut" if on_cpu else "whole", precision or ("int8" if on_cpu else "float32"), store
+            )
             tokenizer = bundle.tokenizer()
             lane = Room(batch_rows, cache_tokens)
             engine = Engine(Graphs(folder, self.device), description.special_tokens, workers, lane, max_queue)

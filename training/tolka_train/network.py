@@ -96,8 +96,8 @@ class Layer(nn.Module):
         x = self.attention(x, bias)
         if source:
             x = self.source_attention(x, *source)
-        x = self.feed_forward(x)
-        return x
+        output: Tensor = self.feed_forward(x)
+        return output
 
 
 class Stack(nn.Module):
@@ -125,8 +125,8 @@ class Stack(nn.Module):
             x = x + self.positions[: x.shape[1]]
         for layer in self.layers:
             x = layer(x, bias, *source)
-        x = self.norm(x)
-        return x
+        states: Tensor = self.norm(x)
+        return states
 
 
 class Network(nn.Module):

@@ -7,9 +7,9 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from tolka.api import libretranslate, status
-from tolka.settings import Limits
 from tolka.api.metrics import Metrics, MetricsMiddleware
 from tolka.errors import InputError, OverloadedError
+from tolka.settings import Limits
 from tolka.translator import Translator
 from tolka_models.errors import TolkaError
 

@@ -8,8 +8,8 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from tolka.api.limits import read_body
-from tolka.settings import Limits
 from tolka.errors import InputError
+from tolka.settings import Limits
 from tolka.translator import Translator
 from tolka_models.errors import describe
 from tolka_models.languages import language_name
@@ -81,7 +81,13 @@ def routes(translator: Translator, limits: Limits) -> APIRouter:
             raise InputError(f"q has {len(texts)} texts, and the limit is {limits.max_texts}")
         alternatives = max(asked.alternatives or 0, 0)
         pending = await run_in_threadpool(
-            translator.submit, texts, asked.source, asked.target, asked.beam, alternatives=alternatives, model=asked.model
+            translator.submit,
+            texts,
+            asked.source,
+            asked.target,
+            asked.beam,
+            alternatives=alternatives,
+            model=asked.model,
         )
         await asyncio.wrap_future(pending.future)
         results = await run_in_threadpool(pending.result)
@@ -101,7 +107,9 @@ def routes(translator: Translator, limits: Limits) -> APIRouter:
         """Every language of a loaded pair, with the languages that it translates into."""
         pairs = translator.pairs
         return [
-            Language(code=code, name=language_name(code), targets=[target for source, target in pairs if source == code])
+            Language(
+                code=code, name=language_name(code), targets=[target for source, target in pairs if source == code]
+            )
             for code in dict.fromkeys(code for pair in pairs for code in pair)
         ]
 

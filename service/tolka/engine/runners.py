@@ -10,7 +10,7 @@ from tolka.engine.graphs import Graphs
 from tolka.engine.kernels.attention import attend, remember
 from tolka.engine.kernels.words import OutputTables, best_words
 from tolka.engine.slots import Batch, SlotBook
-from tolka_models.graph.plan import Attention, Piece
+from tolka_models.graph.plan import LANES, Attention, Piece
 from tolka_models.spec import Array
 
 MAX_SOURCE = 512
@@ -55,6 +55,7 @@ class CutRunner(Runner):
         self._pools = np.empty((self.plan.layers, *self._pool_shape), element)
         self._output = OutputTables(*(graphs.tables[name] for name in OutputTables._fields))
         self._no_bias = np.zeros((self.plan.heads, 1), np.float32)
+        self._vectors = (0,) * (self.plan.head_width // LANES)
 
     def _encode(self, batch: Batch) -> None:
         self._run(self.plan.encoder, batch)
@@ -83,7 +84,9 @@ class CutRunner(Runner):
         if attention.kind != "store":
             keys = batch.own if attention.kind == "self" else batch.source
             bias = self.graphs.tables.get(attention.bias, self._no_bias)
-            values[attention.result] = attend(projected, pool, keys.slots, keys.counts, batch.positions, bias)
+            values[attention.result] = attend(
+                projected, pool, keys.slots, keys.counts, batch.positions, bias, self._vectors
+            )
 
 
 class WholeRunner(Runner):

@@ -125,7 +125,9 @@ class Search:
 
     def _candidates(self) -> Array:
         """Each row's best extensions, as rows, sorted by seat and then best first."""
-        seats, parents, tokens, positions = (self._rows[field].copy() for field in ("seat", "parent", "token", "position"))
+        seats, parents, tokens, positions = (
+            self._rows[field].copy() for field in ("seat", "parent", "token", "position")
+        )
         count = int(self._seats["beam"][seats].max()) + 1  # One of them may be the end token.
         words, log_probs = self._runner.step(seats, parents, tokens, positions, count)
         if np.isnan(log_probs).any():
@@ -139,8 +141,7 @@ class Search:
         candidates["position"] = positions[:, None] + 1
         empty = (words == self._special.end) & (positions[:, None] == 0)
         candidates["score"] = np.where(empty, NEVER, self._rows["score"][:, None] + log_probs)
-        candidates = candidates.ravel()
-        return candidates.take(np.lexsort((-candidates["score"], candidates["seat"])))
+        return candidates.take(np.lexsort((-candidates["score"].ravel(), candidates["seat"].ravel())))
 
     def _finish(self, row: np.void, truncated: bool) -> None:
         seat, parent, token, length, score = row.item()

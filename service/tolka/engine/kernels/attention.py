@@ -19,15 +19,18 @@ def remember(projected: Array, slots: Array, pool: Array) -> None:
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
-def attend(projected: Array, pool: Array, keys: Array, counts: Array, positions: Array, bias: Array) -> Array:
+def attend(
+    projected: Array, pool: Array, keys: Array, counts: Array, positions: Array, bias: Array, vectors: tuple[int, ...]
+) -> Array:
     """softmax(q Kᵀ + bias) V → [R, I], for the queries in the first I columns of `projected`.
 
     Row r reads the slots keys[r, :counts[r]], in position order. `bias` is [H, 2·reach + 1],
-    by a key's position minus positions[r].
+    by a key's position minus positions[r]. `vectors` has an entry for each vector in a head: a tuple's
+    length is part of its type, so the innermost loops unroll.
     """
     heads, reach = bias.shape[0], bias.shape[1] // 2
     inner = pool.shape[1] // 2
-    head_width = inner // heads
+    head_width = len(vectors) * LANES
     span = keys.shape[1] + LANES
     weights = np.empty((heads, span), np.float32)
     result = np.zeros((len(counts), inner), np.float32)
@@ -39,7 +42,8 @@ def attend(projected: Array, pool: Array, keys: Array, counts: Array, positions:
             offset = min(max(key - positions[row], -reach), reach) + reach
             for head in range(heads):
                 products = splat(0.0)
-                for lane in range(head * head_width, (head + 1) * head_width, LANES):
+                for vector in range(len(vectors)):
+                    lane = head * head_width + vector * LANES
                     prefetch(pool, ahead + 2 * lane)
                     products = multiply_add(load(projected, query + lane), load(pool, slot + lane), products)
                 weights[head, key] = total(products) + bias[head, offset]
@@ -49,7 +53,8 @@ def attend(projected: Array, pool: Array, keys: Array, counts: Array, positions:
             values = keys[row, key] * 2 * inner + inner
             for head in range(heads):
                 weight = splat(weights[head, key])
-                for lane in range(head * head_width, (head + 1) * head_width, LANES):
+                for vector in range(len(vectors)):
+                    lane = head * head_width + vector * LANES
                     at = row * inner + lane
                     store(result, at, multiply_add(weight, load(pool, values + lane), load(result, at)))
     return result

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+
+.PHONY: run run-gpu test
+
+run: .venv/installed
+	.venv/bin/tolka serve $(ARGS)
+
+run-gpu: .venv-gpu/installed
+	.venv-gpu/bin/tolka serve --device cuda $(ARGS)
+
+test: .venv-dev/installed
+	.venv-dev/bin/ruff check .
+	.venv-dev/bin/ruff format --check .
+	.venv-dev/bin/mypy
+	.venv-dev/bin/pytest $(ARGS)
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --editable .
+	touch $@
+
+# onnxruntime and onnxruntime-gpu own the same files, so only one may be installed.
+.venv-gpu/installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install --editable .
+	$(@D)/bin/pip uninstall --yes onnxruntime
+	$(@D)/bin/pip install 'onnxruntime-gpu[cuda,cudnn]'
+	touch $@
+
+.venv-dev/installed: pyproject.toml
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --editable '.[dev]'
+	touch $@

@@ -1,0 +1,70 @@
+"""A real `tolka serve` on loopback. Run as a script, it measures a restart and the memory in use."""
+
+import socket
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+import psutil
+
+
+@dataclass(frozen=True)
+class Server:
+    process: subprocess.Popen[bytes]
+    client: httpx.Client
+    seconds_to_ready: float
+
+
+@contextmanager
+def running_server(*options: str, **popen: Any) -> Iterator[Server]:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False) as client:
+        start = time.perf_counter()
+        with subprocess.Popen(
+            [sys.executable, "-m", "tolka", "serve", "--port", str(port), *options], **popen
+        ) as process:
+            try:
+                while not _ready(client):
+                    if process.poll() is not None or time.perf_counter() - start > 600:
+                        raise RuntimeError("The server did not start")
+                    time.sleep(0.02)
+                yield Server(process, client, time.perf_counter() - start)
+            finally:
+                process.terminate()
+
+
+def _ready(client: httpx.Client) -> bool:
+    with suppress(httpx.ConnectError):
+        return client.get("/ready").status_code == 200
+    return False
+
+
+def main() -> None:
+    with running_server(stderr=subprocess.DEVNULL):
+        pass  # The first start may download, convert and compile.
+    starts = []
+    for _ in range(5):
+        with running_server(stderr=subprocess.DEVNULL) as server:
+            starts.append(server.seconds_to_ready)
+    print(f"Ready after {statistics.median(starts):.2f} s (median of 5; slowest {max(starts):.2f} s)")
+    with running_server(stderr=subprocess.DEVNULL) as server:
+        memory = psutil.Process(server.process.pid).memory_info
+        print(f"Resident when idle: {memory().rss / 1e6:.0f} MB")
+        sentence = (
+            "The council said on Monday that {} of the new houses beside the river would be finished before winter."
+        )
+        texts = [sentence.format(number) for number in range(1000)]
+        server.client.post("/translate", json={"q": texts, "source": "en", "target": "de"}).raise_for_status()
+        print(f"Resident after {len(texts)} sentences: {memory().rss / 1e6:.0f} MB")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+from tolka.cli import main
+
+main(prog_name="tolka")

@@ -1,0 +1,39 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tiny import tiny_model
+from tolka import Translator
+from tolka_models.files import make_once
+from tolka_models.store import Store
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def store(tmp_path_factory):
+    """A new model store, which child processes inherit."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("TOLKA_")]:
+            patch.delenv(name)
+        patch.setenv("TOLKA_HOME", str(tmp_path_factory.mktemp("home")))
+        yield Store()
+
+
+@pytest.fixture(scope="session")
+def translator():
+    """The real default model."""
+    with Translator(device="cpu") as translator:
+        yield translator
+
+
+@pytest.fixture(scope="session")
+def t5(store):
+    return store.open("t5-small").load()
+
+
+@pytest.fixture(scope="session")
+def tiny_bundle(tmp_path_factory):
+    return make_once(tmp_path_factory.mktemp("tiny") / "bundle", tiny_model().write)

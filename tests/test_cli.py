@@ -1,0 +1,81 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from samples import many_sentences
+from tolka import Translator
+from tolka.cli import main
+
+TOLKA = [sys.executable, "-m", "tolka"]
+GERMAN = ["translate", "--from", "en", "--to", "de"]
+
+
+def tolka(*arguments, stdin=b"", **variables):
+    return subprocess.run(
+        [*TOLKA, *arguments], input=stdin, capture_output=True, env=os.environ | variables, timeout=300
+    )
+
+
+def test_stdin_is_translated_line_for_line(translator):
+    text = "The house is wonderful.\r\n\r\n  The door is green. We are leaving.\nOpen the window."
+    done = tolka(*GERMAN, stdin=b"\xef\xbb\xbf" + text.encode(), LC_ALL="C")
+    assert done.stdout.decode() == translator.translate([text], "en", "de")[0].text
+    assert b"line 4" in done.stderr
+
+
+def test_a_long_file_keeps_its_order_and_may_be_its_own_output(tiny_bundle, tmp_path):
+    lines = [sentence[:20] + "\n" for sentence in many_sentences(1200)]
+    path = tmp_path / "text.txt"
+    path.write_text("".join(lines), encoding="utf-16")
+    settings = {"TOLKA_MODEL": str(tiny_bundle), "TOLKA_BEAM": "1", "TOLKA_TO": "xx"}
+    assert tolka("translate", "--from", "en", path, "-o", path, "--encoding", "utf-16", **settings).returncode == 0
+    with Translator(tiny_bundle) as translator:
+        assert path.read_text("utf-8") == "".join(result.text for result in translator.translate(lines, "en", "xx", 1))
+
+
+def test_a_line_is_answered_before_the_next_arrives():
+    with subprocess.Popen([*TOLKA, *GERMAN], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
+        for _ in range(2):
+            process.stdin.write(b"The house is wonderful.\n")
+            assert process.stdout.readline() == b"Das Haus ist wunderbar.\n"
+    assert process.returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "stdin", "cause"),
+    [
+        (["--to", "tlh"], b"", "'tlh' is not supported"),
+        (["--model", "nothing"], b"", "No model 'nothing'"),
+        (["missing.txt"], b"", "missing.txt"),
+        (["--encoding", "morse"], b"a", "Unknown encoding"),
+        ([], "Anna\ncafé\n".encode("cp1252"), "line 2 is not utf-8"),
+        ([], "Anna".encode("utf-16-le"), "--encoding"),
+        ([], b"a" * 1_000_001, "more than 1000000 characters"),
+    ],
+    ids=range(7),
+)
+def test_bad_input_is_named_and_leaves_the_output_alone(tiny_bundle, tmp_path, arguments, stdin, cause):
+    output = tmp_path / "out.txt"
+    output.write_text("old")
+    done = tolka(
+        "translate", "--from", "en", "--to", "xx", "-o", output, *arguments, stdin=stdin, TOLKA_MODEL=str(tiny_bundle)
+    )
+    assert done.returncode in (1, 2) and cause in done.stderr.decode() and b"Traceback" not in done.stderr
+    assert list(tmp_path.iterdir()) == [output] and output.read_text() == "old"
+
+
+def test_a_pulled_model_is_listed_and_needs_no_hub(tmp_path):
+    assert tolka("pull").returncode == 0
+    assert b"t5-small-pvq\ten-de,en-fr,en-ro" in tolka("models").stdout
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
+    assert tolka(*GERMAN, stdin=b"The house is wonderful.", **offline).stdout == b"Das Haus ist wunderbar."
+    failed = tolka("pull", "--home", tmp_path / "empty", **offline)
+    assert failed.returncode == 1 and b"Cannot download google-t5/t5-small" in failed.stderr
+    assert tolka("models", "--home", tmp_path / "empty").stdout == b""
+
+
+def test_every_server_setting_has_a_variable():
+    variables = {option.opts[0]: option.envvar for option in main.commands["serve"].params}
+    assert variables["--batch-rows"] == "TOLKA_BATCH_ROWS" and all(variables.values())

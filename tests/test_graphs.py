@@ -1,0 +1,86 @@
+"""Cached ONNX steps equal the PyTorch network's whole-sequence scores."""
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+import pytest
+import torch
+
+from tiny import forced_steps, network_log_probs, open_graphs, tiny_model
+from tolka_models.graph.export import export
+from tolka_models.graph.nodes import Nodes
+from tolka_models.graph.products import Int8Products
+from tolka_models.spec import PVQ
+from tolka_train.network import Network, pad
+
+RNG = np.random.default_rng(0)
+SOURCES = [RNG.integers(3, 80, size).tolist() for size in (1, 7, 33, 16)]
+TARGETS = [RNG.integers(3, 80, size).tolist() for size in (3, 20, 1, 9)]
+RESCORED = PVQ(clusters=3, exclusive_dims=8, candidates=20)
+OPTIONS = {
+    "plain": {},
+    "t5": {"norm": "rms", "biases": False, "positions": "relative", "relative_buckets": 8, "relative_distance": 12},
+    "gated": {"gated_feed_forward": True, "activation": "gelu_tanh", "tied_output": False, "output_scale": 0.5},
+    "marian": {"norm_place": "post", "activation": "swish", "output_bias": True, "embedding_scale": 32**0.5},
+    "m2m100": {"position_offset": 2, "activation": "gelu", "encoder_layers": 3, "decoder_layers": 1},
+    "odd sizes": {"heads": 3, "head_width": 20, "width": 26, "feed_forward_width": 31, "vocab_size": 301},
+}
+
+
+@pytest.mark.parametrize("options", OPTIONS.values(), ids=OPTIONS)
+@pytest.mark.parametrize("form", ["cut", "whole"])
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("int8", 0.15)])
+def test_steps_equal_the_network(options, form, precision, tolerance, tmp_path):
+    model = tiny_model(**options)
+    expected = network_log_probs(model, SOURCES, TARGETS)
+    steps = list(forced_steps(open_graphs(model, form, precision, tmp_path), SOURCES, TARGETS))
+    assert len(steps) == sum(len(target) + 1 for target in TARGETS)
+    for i, position, words, log_probs in steps:
+        np.testing.assert_allclose(log_probs, expected[i, position, words], atol=tolerance)
+        np.testing.assert_allclose(log_probs, -np.sort(-expected[i, position])[:17], atol=tolerance)
+
+
+@pytest.mark.parametrize("form", ["cut", "whole"])
+def test_lookup_softmax_equals_the_expanded_table(form, tmp_path):
+    model = tiny_model(pvq=RESCORED, output_bias=True)
+    tables, network = model.weights, Network.of(model)
+    expanded = tables["pvq.codebook"][tables["pvq.codes"]] + tables["pvq.exclusive"] @ tables["pvq.basis"]
+    with torch.no_grad():
+        states = network(pad(SOURCES), pad([[0, *target] for target in TARGETS]))
+        exact = network.logits(states).numpy()
+    for i, position, words, log_probs in forced_steps(open_graphs(model, form, "float32", tmp_path), SOURCES, TARGETS):
+        scores = expanded @ states[i, position].numpy() + tables["pvq.bias"]
+        scores[0] = -np.inf  # The start token is never written.
+        listed = np.argsort(-scores)[: RESCORED.candidates]
+        scores[listed] = exact[i, position, listed]
+        assert words.tolist() == sorted(listed, key=lambda word: -scores[word])[:17]
+        np.testing.assert_allclose(log_probs, scores[words] - np.log(np.exp(scores).sum()), atol=1e-4)
+
+
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+def test_the_whole_form_is_standard_onnx(precision, tmp_path):
+    export(tiny_model(pvq=RESCORED, **OPTIONS["t5"]), "whole", precision, tmp_path)
+    for side in ("encoder", "decoder"):
+        onnx.checker.check_model(tmp_path / f"{side}.onnx", full_check=True)
+        assert {node.domain for node in onnx.load(tmp_path / f"{side}.onnx").graph.node} == {""}
+
+
+@pytest.mark.parametrize("options", OPTIONS.values(), ids=OPTIONS)
+def test_int8_scores_do_not_depend_on_the_batch(options, tmp_path):
+    graphs = open_graphs(tiny_model(pvq=RESCORED, **options), "cut", "int8", tmp_path)
+    together = {(i, position): scores.tolist() for i, position, _, scores in forced_steps(graphs, SOURCES, TARGETS)}
+    for i, (source, target) in enumerate(zip(SOURCES, TARGETS, strict=True)):
+        for _, position, _, scores in forced_steps(graphs, [source], [target]):
+            assert scores.tolist() == together[i, position]
+
+
+@pytest.mark.parametrize("rows", [1, 5])
+def test_int8_products_do_not_saturate(rows, tmp_path):
+    """Full-range weights and activations overflow int16 on x86 without VNNI."""
+    matrix = np.random.default_rng(0).choice([-1.0, 1.0], (40, 131)).astype(np.float32)
+    nodes = Nodes(tmp_path)
+    products = Int8Products(nodes, fused=True)
+    result = products.linear(products.rows("x"), matrix)
+    nodes.save("product.onnx", nodes.take(), [result])
+    (product,) = ort.InferenceSession(tmp_path / "product.onnx").run(None, {"x": matrix[:rows]})
+    np.testing.assert_allclose(product, matrix[:rows] @ matrix.T, rtol=0.01, atol=1e-3)

@@ -1,0 +1,110 @@
+"""Bundles, and the store that converts models once."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tiny import tiny_model
+from tolka import ModelError, Translator
+from tolka_models.bundle import Bundle, Model
+from tolka_models.files import make_once
+from tolka_models.overlay import apply_overlay, write_overlay
+from tolka_models.spec import PVQ
+from tolka_models.store import Store
+
+MAKER = """
+import pathlib, sys, time
+from tolka_models.files import make_once
+def fill(draft):
+    (draft / sys.argv[2]).write_text("made")
+    print("filling", flush=True)
+    time.sleep(float(sys.argv[3]))
+make_once(pathlib.Path(sys.argv[1]), fill)
+"""
+
+
+def maker(folder, name, seconds):
+    return subprocess.Popen([sys.executable, "-c", MAKER, folder, name, str(seconds)], stdout=subprocess.PIPE)
+
+
+def test_a_killed_conversion_leaves_nothing_half_made(tmp_path):
+    with maker(tmp_path / "model", "first", 60) as process:
+        assert process.stdout.readline() == b"filling\n"
+        process.kill()
+    assert not (tmp_path / "model").exists()
+    make_once(tmp_path / "model", lambda draft: (draft / "second").touch())
+    assert [path.name for path in (tmp_path / "model").iterdir()] == ["second"]
+
+
+def test_processes_that_start_together_convert_once(tmp_path):
+    processes = [maker(tmp_path / "model", str(number), 0.5) for number in range(3)]
+    assert sorted(process.communicate()[0] for process in processes) == [b"", b"", b"filling\n"]
+    assert [process.returncode for process in processes] == [0, 0, 0]
+    assert len(list((tmp_path / "model").iterdir())) == 1
+
+
+def test_a_bundle_gives_back_its_model(tmp_path):
+    model = tiny_model(pvq=PVQ(clusters=3, exclusive_dims=8))
+    loaded = Bundle(make_once(tmp_path / "bundle", lambda draft: model.write(draft, ["pvq.exclusive"]))).load()
+    assert (loaded.description, loaded.vocabulary) == (model.description, model.vocabulary)
+    for name, array in model.weights.items():
+        np.testing.assert_allclose(loaded.weights[name], array, atol=0.01 if name == "pvq.exclusive" else 0)
+
+
+@pytest.mark.parametrize("folder", sorted((Path(__file__).parent / "released").iterdir()), ids=lambda path: path.name)
+def test_every_released_format_still_translates(folder):
+    expected = json.loads((folder / "expected.json").read_text("utf-8"))
+    with Translator(folder / "bundle", 1, precision="float32") as translator:
+        results = translator.translate(list(expected), *translator.pairs[0])
+    assert [result.text for result in results] == list(expected.values())
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "message"),
+    [
+        ("weights.safetensors", lambda data: data[:-1] + b"!", "weights.safetensors is damaged"),
+        ("vocabulary.spm", lambda data: data[:50], "vocabulary.spm is damaged"),
+        ("manifest.json", lambda data: data[:50], "manifest.json"),
+        ("manifest.json", lambda data: data.replace(b'version": 1', b'version": 99'), "format version 99"),
+        ("manifest.json", lambda data: data.replace(b'"width": 32', b'"width": 64'), r"not \(80, 64\)"),
+    ],
+)
+def test_a_damaged_bundle_is_named(tiny_bundle, tmp_path, file, change, message):
+    path = shutil.copytree(tiny_bundle, tmp_path / "bundle") / file
+    path.write_bytes(change(path.read_bytes()))
+    with pytest.raises(ModelError, match=message):
+        Translator(path.parent, home=tmp_path / "home")
+
+
+def test_a_replaced_bundle_gets_new_graphs(tmp_path):
+    results = []
+    for seed in (1, 2):
+        shutil.rmtree(tmp_path / "bundle", ignore_errors=True)
+        with Translator(make_once(tmp_path / "bundle", tiny_model(seed).write), 1) as translator:
+            results += translator.translate(["Anna"], "en", "xx")
+    assert results[0].text != results[1].text
+
+
+def test_an_overlay_fits_only_its_own_base(tmp_path):
+    base, fitted = tiny_model(), tiny_model(pvq=PVQ(clusters=3, exclusive_dims=8))
+    fitted = Model(fitted.description, {**fitted.weights, **base.weights}, base.vocabulary)
+    write_overlay(tmp_path, fitted, base, "owner/base", ())
+    np.testing.assert_equal(dict(apply_overlay(tmp_path, base).weights), fitted.weights)
+    with pytest.raises(ModelError, match="not the one"):
+        apply_overlay(tmp_path, tiny_model(seed=1))
+
+
+def test_an_unwritable_store_is_named(tiny_bundle, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(ModelError, match="TOLKA_HOME"):
+        Translator(tiny_bundle, home=tmp_path / "file")
+
+
+def test_the_default_output_layer_needs_70_percent_fewer_flops():
+    pvq, dense = (Store().open(name).description.spec.output_flops() for name in (None, "t5-small"))
+    assert pvq <= 0.3 * dense

@@ -1,0 +1,116 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tolka import InputError, Translator
+from tolka.text.segments import join, split
+
+PARTS = [
+    "Word",
+    "go",
+    "Dr.",
+    "3.5",
+    ". ",
+    "! ",
+    ", ",
+    " ",
+    "\n",
+    "\r\n",
+    "\t",
+    "\u00a0",
+    "\u2028",
+    "🎂",
+    "水",
+    '"',
+    "(",
+]
+TEXTS = st.one_of(st.text(), st.lists(st.sampled_from(PARTS), max_size=80).map("".join))
+
+
+def by_character(text):
+    return [ord(character) for character in text]
+
+
+@given(TEXTS, st.integers(1, 40))
+def test_splitting_loses_no_text_and_keeps_to_the_limit(text, limit):
+    segments = split(text, "en", by_character, limit)
+    sources = [text[segment.start : segment.end] for segment in segments]
+    assert join(text, segments, sources) == text
+    assert not any(map(str.isalpha, join(text, segments, [""] * len(segments))))
+    for segment, source in zip(segments, sources, strict=True):
+        assert segment.tokens == by_character(source) and len(source) <= limit
+        assert source.splitlines() == [source.strip()]
+
+
+@pytest.mark.parametrize(
+    ("text", "limit", "expected"),
+    [
+        ("Dr. Weber paid 3.5 euros.  Why?", 99, ["Dr. Weber paid 3.5 euros.", "Why?"]),
+        ("we came home late, and then we all ate", 25, ["we came home late,", "and then we all ate"]),
+        ("one two three four", 10, ["one two", "three four"]),
+        ("name\tprice\n12\t--", 99, ["name", "price"]),
+    ],
+)
+def test_where_text_is_split(text, limit, expected):
+    assert [text[segment.start : segment.end] for segment in split(text, "en", by_character, limit)] == expected
+
+
+@pytest.mark.parametrize(("target", "word"), [("de", "Haus"), ("fr", "maison"), ("ro", "Casa")])
+def test_the_default_model_translates(translator, target, word):
+    (result,) = translator.translate(["The house is wonderful."], source="en", target=target)
+    assert word in result.text and not result.warnings
+
+
+def test_white_space_survives(translator):
+    first, second, both = translator.translate(
+        ["The water is cold.", "We are leaving.", "  The water is cold.   We are leaving.\r\n\r\n\tWe are leaving. \n"],
+        "en",
+        "de",
+    )
+    assert both.text == f"  {first.text}   {second.text}\r\n\r\n\t{second.text} \n"
+
+
+def test_text_without_words_is_unchanged(translator):
+    texts = ["", " ", "\n", "...", "§", "0.5", "🎉🎉"]
+    assert [result.text for result in translator.translate(texts, "en", "de")] == texts
+    assert translator.translate([], "en", "de") == []
+
+
+def test_an_over_long_sentence_is_translated_to_its_end(translator):
+    text = ", and ".join(["the children played in the garden"] * 100) + ", and at last the dog slept."
+    (result,) = translator.translate([text], "en", "de")
+    assert "Hund" in result.text[-40:]
+
+
+def test_unwritable_characters_are_restored_or_reported(translator):
+    kept, marked = translator.translate(["Mr Dvořák is here.", "Hello. Open the window."], "en", "de")
+    assert "Dvořák" in kept.text and not kept.warnings
+    assert "⁇" in marked.text and marked.warnings[0].startswith("characters 8–23")
+
+
+def test_reaching_the_length_limit_is_reported(tiny_bundle):
+    with Translator(tiny_bundle, 1) as translator:
+        assert "length limit" in translator.translate(["Anna"], "en", "xx", beam=1)[0].warnings[0]
+
+
+def test_alternatives_differ_and_keep_the_layout(translator):
+    (result,) = translator.translate([" The weather is nice today.\n"], "en", "de", alternatives=3)
+    assert len({result.text, *result.alternatives}) == 4
+    assert all(re.fullmatch(r" \S.*\S\n", text) for text in result.alternatives)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("Hello", "en", "de"), "list of strings"),
+        (([b"Hello"], "en", "de"), "not bytes"),
+        ((["a\ud800"], "en", "de"), "surrogate"),
+        ((["Hello"], "de", "en"), "'de' → 'en' is not supported"),
+        ((["Hello"], "en", "de", 0), "beam"),
+    ],
+)
+def test_bad_arguments_are_named(translator, arguments, message):
+    with pytest.raises(InputError, match=message):
+        translator.translate(*arguments)

@@ -1,0 +1,49 @@
+"""The `tolka-train` command."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+
+from tolka import Translator
+from tolka.commands import Commands, setting
+from tolka_models.spec import MAX_BEAM
+from tolka_models.tokenizer import Pair
+from tolka_train.corpus import find_corpora
+from tolka_train.recipe import read_recipe
+
+
+@click.group(cls=Commands)
+def main() -> None:
+    """Train, compress and evaluate translation models."""
+    if missing := [name for name in ("torch", "sacrebleu") if not find_spec(name)]:
+        raise click.ClickException(f"{missing[0]} is missing: install the train extra (pip install '.[train]')")
+
+
+@main.command()
+@click.argument("recipe", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@setting("--train", multiple=True, required=True, type=click.Path(), help="A corpus's prefix. May repeat.")
+@setting("--dev", multiple=True, required=True, type=click.Path(), help="A validation corpus's prefix. May repeat.")
+@setting("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The job's folder.")
+@click.option("--overwrite", is_flag=True, help="Start afresh, and replace the bundle in --out.")
+def run(recipe: Path, train: tuple[str, ...], dev: tuple[str, ...], out: Path, overwrite: bool) -> None:
+    """Run RECIPE's stages, and write OUT/bundle and OUT/report.json."""
+    checked = read_recipe(recipe)
+    from tolka_train.job import run_job
+
+    run_job(checked, train, dev, out, overwrite)
+
+
+@main.command("evaluate")
+@click.argument("model")
+@setting("--from", "source", required=True)
+@setting("--to", "target", required=True)
+@setting("--test", required=True, help="The test corpus's prefix.")
+@setting("--beam", type=click.IntRange(1, MAX_BEAM), help="[default: the model's]")
+def evaluate_command(model: str, source: str, target: str, test: str, beam: int | None) -> None:
+    """Print MODEL's BLEU, chrF and speed on a corpus."""
+    from tolka_train.evaluation import evaluate
+
+    (corpus,) = find_corpora([test], [Pair(source=source, target=target)])
+    with Translator(model) as translator:
+        click.echo(evaluate(translator, corpus, beam))
