@@ -64,7 +64,7 @@ def test_concurrent_callers_get_their_own_results(tiny_bundle):
 
 def test_a_small_token_budget_changes_nothing_but_the_batches(tiny_bundle):
     texts = many_sentences(40)
-    with Translator(tiny_bundle, 1) as roomy, Translator(tiny_bundle, 1, cache_tokens=1300) as tight:
+    with Translator(tiny_bundle, 1) as roomy, Translator(tiny_bundle, 1, cache_tokens=1400) as tight:
         assert tight.translate(texts, "en", "xx") == roomy.translate(texts, "en", "xx")
         assert total(tight, "steps") > 2 * total(roomy, "steps")
         with pytest.raises(InputError, match="cache_tokens"):

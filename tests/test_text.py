@@ -3,6 +3,7 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from samples import many_sentences
 
 from tolka import InputError, Translator
 from tolka.text.segments import join, split
@@ -79,9 +80,9 @@ def test_text_without_words_is_unchanged(translator):
 
 
 def test_an_over_long_sentence_is_translated_to_its_end(translator):
-    text = ", and ".join(["the children played in the garden"] * 100) + ", and at last the dog slept."
+    text = ", and ".join(sentence[:-1].lower() for sentence in many_sentences(40)) + ", and at last the dog slept."
     (result,) = translator.translate([text], "en", "de")
-    assert "Hund" in result.text[-40:]
+    assert "Hund" in result.text[-40:] and len(result.text) > 0.8 * len(text)
 
 
 def test_unwritable_characters_are_restored_or_reported(translator):

@@ -25,9 +25,9 @@ class SearchDefaults(Record):
     beam: int = Field(4, ge=1, le=MAX_BEAM)
     length_penalty: float = Field(1.0, ge=0)
     margin: PositiveFloat | None = 1.5
-    length_ratio: float = Field(2.0, gt=0, le=3)
+    length_ratio: float = Field(3.0, gt=0, le=3.5)
     length_extra: int = Field(16, ge=1, le=128)
-    max_source_tokens: int = Field(128, ge=16, le=256)
+    max_source_tokens: int = Field(96, ge=16, le=256)
 
 
 class Description(Record):
