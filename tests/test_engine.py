@@ -103,15 +103,21 @@ def test_a_failed_batch_fails_only_its_own_requests(tiny_bundle, gate, monkeypat
         assert queued.result() == expected
 
 
-def test_a_full_queue_refuses_and_then_recovers(tiny_bundle, gate):
-    with Translator(tiny_bundle, 1, max_queue=5) as translator:
+def test_a_full_queue_refuses_bulk_work_and_then_recovers(tiny_bundle, gate):
+    texts = many_sentences(40)
+    with Translator(tiny_bundle, 1, max_queue=100) as translator:
+        with pytest.raises(InputError, match="limit is 100"):
+            translator.submit(texts * 3, "en", "xx")
         gate.close()
-        accepted = translator.submit(many_sentences(60), "en", "xx")
+        accepted = [translator.submit(["Anna"], "en", "xx")]
+        assert gate.reached.wait(60)
+        accepted += [translator.submit(["Anna"] * 50, "en", "xx") for _ in range(2)]
         with pytest.raises(OverloadedError):
-            translator.submit(["Anna"], "en", "xx")
+            translator.submit(texts, "en", "xx")
+        accepted.append(translator.submit(["Anna"], "en", "xx"))
         gate.open.set()
-        assert len(accepted.result()) == 60
-        assert len(translator.translate(["Anna"], "en", "xx")) == 1
+        assert [len(pending.result()) for pending in accepted] == [1, 50, 50, 1]
+        assert len(translator.translate(texts, "en", "xx")) == 40
 
 
 def test_closing_leaves_no_caller_waiting(tiny_bundle):

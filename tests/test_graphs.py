@@ -10,19 +10,22 @@ from tiny import forced_steps, network_log_probs, open_graphs, tiny_model
 from tolka_models.graph.export import export
 from tolka_models.graph.nodes import Nodes
 from tolka_models.graph.products import Int8Products
-from tolka_models.spec import PVQ
+from tolka_models.spec import CompactPVQ, RescoredPVQ
 from tolka_train.network import Network, pad
 
 RNG = np.random.default_rng(0)
 SOURCES = [RNG.integers(3, 80, size).tolist() for size in (1, 7, 33, 16)]
 TARGETS = [RNG.integers(3, 80, size).tolist() for size in (3, 20, 1, 9)]
-RESCORED = PVQ(clusters=3, exclusive_dims=8, candidates=20)
+RESCORED = RescoredPVQ(clusters=3, exclusive_dims=8, candidates=20)
 OPTIONS = {
     "plain": {},
     "t5": {"norm": "rms", "biases": False, "positions": "relative", "relative_buckets": 8, "relative_distance": 12},
     "gated": {"gated_feed_forward": True, "activation": "gelu_tanh", "tied_output": False, "output_scale": 0.5},
     "marian": {"norm_place": "post", "activation": "swish", "output_bias": True, "embedding_scale": 32**0.5},
     "m2m100": {"position_offset": 2, "activation": "gelu", "encoder_layers": 3, "decoder_layers": 1},
+    "compact": {"pvq": CompactPVQ(clusters=3, exclusive_dims=8), "embedding_scale": 3.0, "output_scale": 0.5},
+    "blocks": {"pvq": CompactPVQ(clusters=5, exclusive_dims=8, blocks=3), "output_bias": True, "output_scale": 0.4},
+    "many blocks": {"pvq": CompactPVQ(clusters=7, exclusive_dims=8, blocks=12), "output_scale": 0.2},
     "odd sizes": {"heads": 3, "head_width": 20, "width": 26, "feed_forward_width": 31, "vocab_size": 301},
 }
 
@@ -67,7 +70,7 @@ def test_the_whole_form_is_standard_onnx(precision, tmp_path):
 
 @pytest.mark.parametrize("options", OPTIONS.values(), ids=OPTIONS)
 def test_int8_scores_do_not_depend_on_the_batch(options, tmp_path):
-    graphs = open_graphs(tiny_model(pvq=RESCORED, **options), "cut", "int8", tmp_path)
+    graphs = open_graphs(tiny_model(**{"pvq": RESCORED} | options), "cut", "int8", tmp_path)
     together = {(i, position): scores.tolist() for i, position, _, scores in forced_steps(graphs, SOURCES, TARGETS)}
     for i, (source, target) in enumerate(zip(SOURCES, TARGETS, strict=True)):
         for _, position, _, scores in forced_steps(graphs, [source], [target]):

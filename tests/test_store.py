@@ -14,7 +14,7 @@ from tolka import ModelError, Translator
 from tolka_models.bundle import Bundle, Model
 from tolka_models.files import make_once
 from tolka_models.overlay import apply_overlay, write_overlay
-from tolka_models.spec import PVQ
+from tolka_models.spec import RescoredPVQ
 from tolka_models.store import Store
 
 MAKER = """
@@ -49,8 +49,8 @@ def test_processes_that_start_together_convert_once(tmp_path):
 
 
 def test_a_bundle_gives_back_its_model(tmp_path):
-    model = tiny_model(pvq=PVQ(clusters=3, exclusive_dims=8))
-    loaded = Bundle(make_once(tmp_path / "bundle", lambda draft: model.write(draft, ["pvq.exclusive"]))).load()
+    model = tiny_model(pvq=RescoredPVQ(clusters=3, exclusive_dims=8))
+    loaded = Bundle(make_once(tmp_path / "bundle", model.write)).load()
     assert (loaded.description, loaded.vocabulary) == (model.description, model.vocabulary)
     for name, array in model.weights.items():
         np.testing.assert_allclose(loaded.weights[name], array, atol=0.01 if name == "pvq.exclusive" else 0)
@@ -91,10 +91,11 @@ def test_a_replaced_bundle_gets_new_graphs(tmp_path):
 
 
 def test_an_overlay_fits_only_its_own_base(tmp_path):
-    base, fitted = tiny_model(), tiny_model(pvq=PVQ(clusters=3, exclusive_dims=8))
+    base, fitted = tiny_model(), tiny_model(pvq=RescoredPVQ(clusters=3, exclusive_dims=8))
     fitted = Model(fitted.description, {**fitted.weights, **base.weights}, base.vocabulary)
-    write_overlay(tmp_path, fitted, base, "owner/base", ())
-    np.testing.assert_equal(dict(apply_overlay(tmp_path, base).weights), fitted.weights)
+    write_overlay(tmp_path, fitted, base)
+    for name, array in apply_overlay(tmp_path, base).weights.items():
+        np.testing.assert_allclose(array, fitted.weights[name], atol=0.01)
     with pytest.raises(ModelError, match="not the one"):
         apply_overlay(tmp_path, tiny_model(seed=1))
 

@@ -3,8 +3,8 @@ import re
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import many_sentences
 
+from samples import many_sentences
 from tolka import InputError, Translator
 from tolka.text.segments import join, split
 

@@ -52,7 +52,7 @@ def tiny_model(seed=0, name="tiny", **options):
     weights = {key: rng.normal(0, shape[-1] ** -0.5, shape).astype(np.float32) for key, shape in spec.shapes()}
     weights |= {key: 1 + value for key, value in weights.items() if key.endswith("norm.weight")}
     if spec.pvq:
-        weights["pvq.codes"] = rng.integers(spec.pvq.clusters, size=spec.vocab_size, dtype=np.int32)
+        weights["pvq.codes"] = rng.integers(spec.pvq.clusters, size=weights["pvq.codes"].shape, dtype=np.int32)
     pairs = (Pair(source="en", target="xx"),)
     return Model(Description(name=name, pairs=pairs, spec=spec, special_tokens=SPECIAL), weights, vocabulary())
 

@@ -1,7 +1,6 @@
 """The stored form of a model: a folder with a manifest, weights and a vocabulary."""
 
 import json
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,9 +8,9 @@ from pydantic import Field, PositiveFloat
 
 from tolka_models.errors import ModelError, describe
 from tolka_models.files import sha256
-from tolka_models.spec import MAX_BEAM, Record, Spec, Weights
+from tolka_models.spec import MAX_BEAM, TABLE_NAMES, Record, Spec, Weights
 from tolka_models.tokenizer import Pair, SpecialTokens, Tokenizer
-from tolka_models.weights import read_weights, write_weights
+from tolka_models.weights import Storage, read_weights, write_weights
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
@@ -60,9 +59,9 @@ class Model:
     def tokenizer(self) -> Tokenizer:
         return Tokenizer(self.vocabulary, self.description.special_tokens)
 
-    def write(self, folder: Path, int8: Collection[str] = ()) -> None:
+    def write(self, folder: Path, storage: Storage = "float32") -> None:
         """Fill `folder` with this model's bundle. Use it through `make_once`."""
-        write_weights(folder / WEIGHTS, self.weights, int8)
+        write_weights(folder / WEIGHTS, self.weights, storage)
         (folder / VOCABULARY).write_bytes(self.vocabulary)
         digests = {name: sha256(folder / name) for name in (WEIGHTS, VOCABULARY)}
         manifest = Manifest(format_version=FORMAT_VERSION, model=self.description, sha256=digests)
@@ -100,7 +99,7 @@ class Bundle:
         """Stored bytes of the embedding, output and PVQ tables."""
         with self._file(WEIGHTS).open("rb") as file:
             header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-        tables = [name for name in header if name.startswith(("embedding", "output", "pvq"))]
+        tables = [name for name in header if name.startswith(TABLE_NAMES)]
         return sum(end - start for start, end in (header[name]["data_offsets"] for name in tables))
 
     def _file(self, name: str) -> Path:

@@ -1,7 +1,6 @@
 """Our own tables for a hub model, stored without that model's weights."""
 
 import hashlib
-from collections.abc import Collection
 from pathlib import Path
 
 from tolka_models.bundle import Description, Model
@@ -27,11 +26,11 @@ def fingerprint(model: Model) -> str:
     return digest.hexdigest()
 
 
-def write_overlay(folder: Path, model: Model, base: Model, base_name: str, int8: Collection[str]) -> None:
+def write_overlay(folder: Path, model: Model, base: Model) -> None:
     """Store the weights that `model` adds to `base`."""
     added = {name: array for name, array in model.weights.items() if name not in base.weights}
-    write_weights(folder / TABLES, added, int8)
-    overlay = Overlay(base=base_name, base_sha256=fingerprint(base), model=model.description)
+    write_weights(folder / TABLES, added)
+    overlay = Overlay(base=base.description.name, base_sha256=fingerprint(base), model=model.description)
     (folder / RECORD).write_text(overlay.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 

@@ -1,5 +1,6 @@
 """The one architecture spec, and the weights that it calls for."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, Self
 
@@ -14,6 +15,8 @@ Shapes = Iterator[tuple[str, tuple[int, ...]]]
 Side = Literal["encoder", "decoder"]
 
 MAX_BEAM = 16
+MAX_LOOKUP_BLOCKS = 8
+TABLE_NAMES = ("embedding.", "output.", "pvq.")
 
 
 class Record(BaseModel):
@@ -22,18 +25,29 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class PVQ(Record):
-    """Partial vector quantization of the output table.
+class RescoredPVQ(Record):
+    """A lookup-softmax beside the dense table, which gives its best `candidates` words their exact logits.
 
-        scores = (codebook · h)[codes] + exclusive · (basis · h) + bias
-
-    `rescored` keeps the dense table, and gives the best `candidates` words their exact logits.
+    scores = (codebook · h)[codes] + exclusive · (basis · h) + bias
     """
 
     mode: Literal["rescored"] = "rescored"
     clusters: PositiveInt
     exclusive_dims: PositiveInt
     candidates: int = Field(64, gt=MAX_BEAM)
+
+
+class CompactPVQ(Record):
+    """The patent's two-part table, in place of the dense one. Its shared columns are `blocks` equal blocks.
+
+    embedding(v) = [ C₁[codes[v, 1]] ; … ; Cₙ[codes[v, n]] ; exclusive[v] ]
+    logits       = Σ_b (C_b · h_b)[codes[:, b]] + exclusive · h_exclusive
+    """
+
+    mode: Literal["compact"] = "compact"
+    clusters: int = Field(ge=1, le=2**16)
+    exclusive_dims: PositiveInt
+    blocks: PositiveInt = 1
 
 
 class Spec(Record):
@@ -68,7 +82,7 @@ class Spec(Record):
     decoder: Literal["transformer", "recurrent"] = "transformer"
     context_gate: bool = False
     bidirectional: bool = False
-    pvq: PVQ | None = None
+    pvq: RescoredPVQ | CompactPVQ | None = Field(None, discriminator="mode")
 
     @model_validator(mode="after")
     def _runnable(self) -> Self:
@@ -78,6 +92,10 @@ class Spec(Record):
             raise ValueError("pvq.exclusive_dims must be less than width")
         if self.pvq and self.pvq.clusters > self.vocab_size:
             raise ValueError("pvq.clusters must not exceed vocab_size")
+        if self.compact and not self.tied_output:
+            raise ValueError("compact PVQ needs an output layer that is tied to the embedding")
+        if self.compact and (self.width - self.compact.exclusive_dims) % self.compact.blocks:
+            raise ValueError("pvq.blocks must divide width − pvq.exclusive_dims")
         if self.positions == "sinusoidal" and self.width % 2:
             raise ValueError("sinusoidal positions need an even width")
         return self
@@ -86,32 +104,53 @@ class Spec(Record):
         return self.encoder_layers if side == "encoder" else self.decoder_layers
 
     @property
-    def output_table(self) -> str:
-        """The name of the [V, D] weight that scores words."""
-        return "embedding.weight" if self.tied_output else "output.weight"
+    def compact(self) -> CompactPVQ | None:
+        return self.pvq if isinstance(self.pvq, CompactPVQ) else None
+
+    @property
+    def lookup(self) -> RescoredPVQ | CompactPVQ | None:
+        """The PVQ that scores the vocabulary. Past a few blocks, one dense product is faster than their lookups."""
+        return None if self.compact and self.compact.blocks > MAX_LOOKUP_BLOCKS else self.pvq
+
+    def changed(self, **changes: object) -> "Spec":
+        """A validated copy."""
+        return Spec.model_validate({**dict(self), **changes})
 
     def output_flops(self) -> int:
         """Multiplications and additions that score the vocabulary for one row."""
-        dot = 2 * self.width - 1
-        if self.pvq is None:
+        pvq, dot = self.lookup, 2 * self.width - 1
+        if pvq is None:
             return (dot + self.output_bias) * self.vocab_size
-        projections = dot * (self.pvq.clusters + self.pvq.exclusive_dims)
-        lookup = (2 * self.pvq.exclusive_dims - 1 + 2) * self.vocab_size
-        return projections + lookup + (dot + self.output_bias) * self.pvq.candidates
+        exclusive = (2 * pvq.exclusive_dims - 1) * self.vocab_size
+        if isinstance(pvq, CompactPVQ):
+            clusters = (2 * (self.width - pvq.exclusive_dims) - pvq.blocks) * pvq.clusters
+            return clusters + exclusive + (pvq.blocks + self.output_bias) * self.vocab_size
+        projections = dot * (pvq.clusters + pvq.exclusive_dims)
+        return projections + exclusive + 2 * self.vocab_size + (dot + self.output_bias) * pvq.candidates
+
+    def embedding_parameters(self) -> int:
+        """Numbers in the embedding, output and PVQ tables, codes included."""
+        return sum(math.prod(shape) for name, shape in self.shapes() if name.startswith(TABLE_NAMES))
 
     def shapes(self) -> Shapes:
         """Every weight's name and shape. Matrices are [outputs, inputs]."""
-        yield "embedding.weight", (self.vocab_size, self.width)
+        pvq = self.pvq
+        if isinstance(pvq, CompactPVQ):
+            yield "pvq.codes", (self.vocab_size, pvq.blocks)
+            yield "pvq.codebook", (pvq.blocks, pvq.clusters, (self.width - pvq.exclusive_dims) // pvq.blocks)
+        else:
+            yield "embedding.weight", (self.vocab_size, self.width)
+        if isinstance(pvq, RescoredPVQ):
+            yield "pvq.codes", (self.vocab_size,)
+            yield "pvq.codebook", (pvq.clusters, self.width)
+            yield "pvq.basis", (pvq.exclusive_dims, self.width)
+            yield "pvq.bias", (self.vocab_size,)
+        if pvq:
+            yield "pvq.exclusive", (self.vocab_size, pvq.exclusive_dims)
         if not self.tied_output:
             yield "output.weight", (self.vocab_size, self.width)
         if self.output_bias:
             yield "output_bias", (self.vocab_size,)
-        if self.pvq:
-            yield "pvq.codes", (self.vocab_size,)
-            yield "pvq.codebook", (self.pvq.clusters, self.width)
-            yield "pvq.basis", (self.pvq.exclusive_dims, self.width)
-            yield "pvq.exclusive", (self.vocab_size, self.pvq.exclusive_dims)
-            yield "pvq.bias", (self.vocab_size,)
         yield from self._stack("encoder")
         yield from self._stack("decoder")
 

@@ -1,7 +1,7 @@
 """Weights in safetensors files. In memory every real-valued weight is float32."""
 
-from collections.abc import Collection
 from pathlib import Path
+from typing import Literal
 
 import ml_dtypes  # noqa: F401  (teaches NumPy the bfloat16 of many checkpoints)
 import numpy as np
@@ -9,9 +9,10 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from tolka_models.errors import ModelError
-from tolka_models.quantize import quantize_table
-from tolka_models.spec import Array, Weights
+from tolka_models.quantize import quantize_matrix, quantize_table
+from tolka_models.spec import TABLE_NAMES, Array, Weights
 
+Storage = Literal["int8", "float32"]
 SCALE = ":scale"
 
 
@@ -30,9 +31,12 @@ def read_weights(path: Path) -> dict[str, Array]:
     return weights
 
 
-def write_weights(path: Path, weights: Weights, int8: Collection[str] = ()) -> None:
-    """Write a file, with the matrices named in `int8` at a quarter of their size."""
+def write_weights(path: Path, weights: Weights, storage: Storage = "float32") -> None:
+    """Write a file. `int8` stores each large matrix at a quarter of its size; PVQ's exclusive part always is."""
     stored = {name: np.ascontiguousarray(array) for name, array in weights.items()}
-    for name in int8:
-        stored[name], stored[name + SCALE] = quantize_table(stored[name])
+    for name, array in weights.items():
+        if name == "pvq.exclusive" or (storage == "int8" and name.endswith(".weight") and array.ndim == 2):
+            # Each is rounded as the graphs will round it, so that it is not rounded twice.
+            quantize = quantize_table if name.startswith(TABLE_NAMES) else quantize_matrix
+            stored[name], stored[name + SCALE] = quantize(stored[name])
     path.write_bytes(save(stored))

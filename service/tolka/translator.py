@@ -19,7 +19,7 @@ from tolka_models.bundle import Bundle
 from tolka_models.graph import graphs_for
 from tolka_models.graph.plan import Precision
 from tolka_models.spec import MAX_BEAM
-from tolka_models.store import DEFAULT_MODEL, Store
+from tolka_models.store import ALIASES, DEFAULT_MODEL, Store
 from tolka_models.tokenizer import Pair, Tokenizer
 
 ModelName = str | os.PathLike[str]
@@ -143,9 +143,10 @@ class Translator:
 
     def _route(self, source: str, target: str, name: str | None) -> tuple[LoadedModel, Pair]:
         """The named model, or else the first that has the pair."""
-        if name is not None and name not in self.models:
+        name = name and ALIASES.get(name, name)
+        if name and name not in self.models:
             raise InputError(f"The model {name!r} is not loaded; loaded: {', '.join(self.models)}")
-        models = self.models.values() if name is None else [self.models[name]]
+        models = [self.models[name]] if name else list(self.models.values())
         routes = [(model, pair) for model in models for pair in model.bundle.description.pairs]
         for model, pair in routes:
             if (pair.source.lower(), pair.target.lower()) == (source.lower(), target.lower()):

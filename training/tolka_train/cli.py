@@ -1,5 +1,6 @@
 """The `tolka-train` command."""
 
+import logging
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from tolka_train.recipe import read_recipe
 @click.group(cls=Commands)
 def main() -> None:
     """Train, compress and evaluate translation models."""
-    if missing := [name for name in ("torch", "sacrebleu") if not find_spec(name)]:
+    if missing := [name for name in ("torch", "sacrebleu", "tensorboard") if not find_spec(name)]:
         raise click.ClickException(f"{missing[0]} is missing: install the train extra (pip install '.[train]')")
 
 
@@ -25,13 +26,29 @@ def main() -> None:
 @setting("--train", multiple=True, required=True, type=click.Path(), help="A corpus's prefix. May repeat.")
 @setting("--dev", multiple=True, required=True, type=click.Path(), help="A validation corpus's prefix. May repeat.")
 @setting("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The job's folder.")
-@click.option("--overwrite", is_flag=True, help="Start afresh, and replace the bundle in --out.")
-def run(recipe: Path, train: tuple[str, ...], dev: tuple[str, ...], out: Path, overwrite: bool) -> None:
-    """Run RECIPE's stages, and write OUT/bundle and OUT/report.json."""
-    checked = read_recipe(recipe)
-    from tolka_train.job import run_job
+@setting("--base", help="A model to start from, in place of the recipe's base.")
+@setting("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto")
+@click.option("--overwrite", is_flag=True, help="Replace a finished bundle in --out.")
+def run(
+    recipe: Path,
+    train: tuple[str, ...],
+    dev: tuple[str, ...],
+    out: Path,
+    base: str | None,
+    device: str,
+    overwrite: bool,
+) -> None:
+    """Run RECIPE's stages, and write OUT/bundle and OUT/report.json. The same command resumes."""
+    checked = read_recipe(recipe, base)
+    if (out / "bundle").exists() and not overwrite:
+        raise click.ClickException(f"{out / 'bundle'} exists; pass --overwrite to replace it")
+    from tolka_train.job import Job
+    from tolka_train.processes import joined
 
-    run_job(checked, train, dev, out, overwrite)
+    with joined(device) as processes:
+        if not processes.first:
+            logging.getLogger("tolka").setLevel(logging.WARNING)
+        Job(checked, train, dev, out, processes).run()
 
 
 @main.command("evaluate")

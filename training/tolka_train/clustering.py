@@ -6,6 +6,11 @@ import torch
 from torch import Tensor
 
 
+def word_weights(frequencies: Tensor) -> Tensor:
+    """How much each word's error counts. The floor keeps words that the text lacks, such as names, usable."""
+    return (frequencies + 0.2).sqrt()
+
+
 def centroids(points: Tensor, weights: Tensor, codes: Tensor, clusters: int) -> Tensor:
     """[K, dims]: each cluster's weighted mean."""
     sums = points.new_zeros(clusters, points.shape[1]).index_add_(0, codes, points * weights[:, None])
@@ -18,7 +23,7 @@ def assign(points: Tensor, weights: Tensor, centres: Tensor) -> Tensor:
     In each round, every unplaced point asks for the nearest cluster with room. A cluster takes first
     the points that would lose most by going to their second choice.
     """
-    distances = centres.square().sum(1) - 2 * points @ centres.T
+    distances = _distances(points, centres)
     room = torch.full((len(centres),), math.ceil(len(points) / len(centres)), device=points.device)
     codes = torch.full((len(points),), -1, device=points.device)
     while len(unplaced := (codes < 0).nonzero()[:, 0]):
@@ -33,10 +38,25 @@ def assign(points: Tensor, weights: Tensor, centres: Tensor) -> Tensor:
     return codes
 
 
-def balanced_kmeans(points: Tensor, weights: Tensor, clusters: int, rounds: int, codes: Tensor | None = None) -> Tensor:
-    """Improve `codes`, or start from centres drawn by weight."""
-    if codes is None:
-        codes = assign(points, weights, points[weights.multinomial(clusters)])
+def kmeans(points: Tensor, weights: Tensor, centres: Tensor, rounds: int, balanced: bool = True) -> Tensor:
+    """Each point's code after `rounds` assignments, starting from `centres`."""
     for _ in range(rounds):
-        codes = assign(points, weights, centroids(points, weights, codes, clusters))
+        codes = assign(points, weights, centres) if balanced else _distances(points, centres).min(1).indices
+        centres = centroids(points, weights, codes, len(centres))
     return codes
+
+
+def spread_centres(points: Tensor, weights: Tensor, clusters: int) -> Tensor:
+    """k-means++: points drawn one by one, by weight times squared distance to the nearest one drawn."""
+    chosen, nearest = [], torch.ones_like(weights)
+    for _ in range(clusters):
+        mass = (weights * nearest).cumsum(0)
+        chosen.append(int(torch.searchsorted(mass, torch.rand(()) * mass[-1])))
+        distances = (points - points[chosen[-1]]).square_().sum(1)
+        nearest = distances if len(chosen) == 1 else nearest.minimum(distances)
+    return points[chosen]
+
+
+def _distances(points: Tensor, centres: Tensor) -> Tensor:
+    """[points, K]: squared distances, less each point's own squared length."""
+    return torch.addmm(centres.square().sum(1), points, centres.T, alpha=-2)

@@ -26,6 +26,13 @@ class Corpus:
         """Every pair of lines, stripped. Empty ones are included."""
         return self._aligned() if len(self.files) == 2 else self._tabbed()
 
+    def count(self) -> int:
+        """The number of lines, which checks them all."""
+        lines = sum(1 for _ in self)
+        if not lines:
+            raise InputError(f"{self.files[-1]} is empty")
+        return lines
+
     def _aligned(self) -> Iterator[tuple[str, str]]:
         for number, (source, target) in enumerate(zip_longest(*map(_lines, self.files)), 1):
             if source is not None and target is not None:
@@ -75,6 +82,8 @@ def _lines(path: Path) -> Iterator[str]:
             for number, line in enumerate(file, 1):
                 if b"\0" in line:
                     raise InputError(f"{path}: line {number} is not UTF-8 text (it has a NUL byte)")
+                if b"\r" in line.strip() and not line.endswith(b"\n"):
+                    raise InputError(f"{path}: line {number} has a carriage return inside; end lines with LF or CRLF")
                 yield line.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: line {number} is not UTF-8 text ({error.reason})") from None

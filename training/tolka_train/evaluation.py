@@ -1,14 +1,22 @@
 """Score a bundle through the engine that serves it."""
 
+import logging
+import statistics
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from sacrebleu import BLEU, CHRF
 
-from tolka import InputError, Translator
+from tolka import Translator
+from tolka_models.bundle import Bundle, Model
 from tolka_train.corpus import Corpus
+
+log = logging.getLogger("tolka")
 
 
 @dataclass(frozen=True)
@@ -29,9 +37,7 @@ class Scores:
 
 def sample(corpus: Corpus, lines: int | None) -> Sequence[tuple[str, str]]:
     """All pairs, or at most `lines` of them, evenly spread."""
-    total = sum(1 for _ in corpus)
-    if not total:
-        raise InputError(f"{corpus.files[-1]} is empty")
+    total = corpus.count()
     return list(islice(corpus, 0, None, -(-total // (lines or total))))
 
 
@@ -49,3 +55,26 @@ def evaluate(translator: Translator, corpus: Corpus, beam: int | None = None, li
         sentences_per_second=round(len(texts) / seconds, 1),
         signature=str(bleu.get_signature()),
     )
+
+
+def dev_bleu(model: Model, corpora: Sequence[Corpus], lines: int, scratch: Path) -> float:
+    """Mean greedy BLEU of a model in training, exported and run in int8 as it will be served."""
+    with TemporaryDirectory(dir=scratch) as folder:
+        model.write(Path(folder))
+        with Translator(folder, device="cpu", home=folder) as translator:
+            return round(statistics.mean(evaluate(translator, corpus, 1, lines).bleu for corpus in corpora), 2)
+
+
+def measure(label: str, bundle: Bundle, corpora: Sequence[Corpus], lines: int, scratch: Path) -> dict[str, Any]:
+    """A bundle's size, and its scores with default settings."""
+    with Translator(bundle.folder, home=scratch) as translator:
+        scores = [evaluate(translator, corpus, lines=lines) for corpus in corpora]
+    for score in scores:
+        log.info("%s (%.1f MB), on %s", label, bundle.size() / 1e6, score)
+    return {
+        "bytes": bundle.size(),
+        "embedding_bytes": bundle.embedding_size(),
+        "embedding_parameters": bundle.description.spec.embedding_parameters(),
+        "output_flops": bundle.description.spec.output_flops(),
+        "dev": [asdict(score) for score in scores],
+    }

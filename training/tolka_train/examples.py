@@ -3,12 +3,14 @@
 import logging
 from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 import torch
 from torch import Tensor
+from tqdm import tqdm
 
 from tolka.errors import InputError
 from tolka_models.spec import Array
@@ -64,7 +66,7 @@ class Examples:
         self._start = tokenizer.special.start
         for corpus in corpora:
             first = self.count
-            for source, target in corpus:
+            for source, target in tqdm(corpus, corpus.name, unit=" pairs", delay=5):
                 self._add(tokenizer.encode(source), tokenizer.encode(target), corpus, tokenizer, max_tokens)
             if self.count == first:
                 raise InputError(f"{corpus.files[-1]} has no usable pair (dropped: {dict(self.dropped)})")
@@ -88,6 +90,22 @@ class Examples:
             batches.append(indices[order[first : first + size]])
             first += size
         return batches
+
+    def frequencies(self, side: Sequences, vocab_size: int) -> Tensor:
+        """[V] with mean 1. Every target language counts the same, and so does every corpus within one."""
+        corpora = Counter(corpus.pair.target for corpus, _ in self.spans)
+        total = np.zeros(vocab_size)
+        for corpus, span in self.spans:
+            counts = np.bincount(side.tokens(span.start, span.stop), minlength=vocab_size)
+            total += counts / counts.sum() / corpora[corpus.pair.target]
+        return torch.from_numpy(total / total.mean()).float()
+
+    def batches(self, budget: int, seed: Sequence[int]) -> Iterator[Array]:
+        """Shuffled batches without end, a pure function of the seed."""
+        for epoch in count():
+            rng = np.random.default_rng([*seed, epoch])
+            batches = self.group(rng.permutation(self.count), budget)
+            yield from (batches[index] for index in rng.permutation(len(batches)))
 
     def _add(self, source: list[int], target: list[int], corpus: Corpus, tokenizer: Tokenizer, limit: int) -> None:
         if not source or not target:

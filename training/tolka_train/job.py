@@ -1,77 +1,155 @@
-"""Run a recipe: from text to DIR/bundle and DIR/report.json."""
+"""Run a recipe: from text to DIR/bundle and DIR/report.json.
 
+Work in progress lies in DIR/tolka-work/<job>, where <job> is a digest of the recipe, the base model, the text
+and the number of processes. The same command therefore resumes, and any other starts afresh.
+"""
+
+import hashlib
 import json
 import logging
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict
+from contextlib import nullcontext
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from pydantic import ValidationError
+from filelock import FileLock, Timeout
 
-from tolka import InputError, Translator
+from tolka import InputError
 from tolka_models.bundle import Bundle, Model
-from tolka_models.errors import describe
-from tolka_models.files import make_once
+from tolka_models.files import make_once, sha256
 from tolka_models.overlay import write_overlay
-from tolka_models.store import ALIASES, Store
-from tolka_train.corpus import Corpus, find_corpora
-from tolka_train.evaluation import evaluate
+from tolka_models.store import Store
+from tolka_models.tokenizer import Pair
+from tolka_train.corpus import find_corpora
+from tolka_train.evaluation import dev_bleu, measure
 from tolka_train.examples import Examples
-from tolka_train.recipe import Recipe
-from tolka_train.shortlist import INT8, add_shortlist, shortlisted
+from tolka_train.processes import Processes
+from tolka_train.recipe import Recipe, ShortlistStage, Stage
+from tolka_train.scratch import new_model
+from tolka_train.shortlist import add_shortlist
+from tolka_train.trainer import Setting, Trainer
+
+FIGURES = "figures.json"
 
 log = logging.getLogger("tolka")
 
 
-def run_job(recipe: Recipe, train: Sequence[str], dev: Sequence[str], out: Path, overwrite: bool) -> None:
-    if (out / "bundle").exists() and not overwrite:
-        raise InputError(f"{out / 'bundle'} exists; pass --overwrite to replace it")
-    bundle = Store().open(recipe.base)
-    base = bundle.load()
-    try:
-        for stage in recipe.stage:
-            shortlisted(base.description.spec, stage)
-    except ValidationError as error:
-        raise InputError(f"The recipe does not fit {recipe.base}: {describe(error)}") from None
-    train_corpora, dev_corpora = (find_corpora(prefixes, base.description.pairs) for prefixes in (train, dev))
-    dev_examples = Examples(dev_corpora, base.tokenizer(), recipe.max_tokens)
-    train_examples = Examples(train_corpora, base.tokenizer(), recipe.max_tokens)
+class Job:
+    """Creating one checks the recipe against the model, and reads all the text once."""
 
-    torch.manual_seed(recipe.seed)
-    changes = {"name": recipe.name, "search": recipe.search or base.description.search}
-    model = Model(base.description.model_copy(update=changes), base.weights, base.vocabulary)
-    stages = []
-    for stage in recipe.stage:
-        model, figures = add_shortlist(model, stage, train_examples, dev_examples)
-        log.info("%s: %s", stage.kind, figures)
-        stages.append({"kind": stage.kind, **figures})
+    def __init__(
+        self, recipe: Recipe, train: Sequence[str], dev: Sequence[str], out: Path, processes: Processes
+    ) -> None:
+        self._recipe, self._out, self._processes = recipe, out, processes
+        self._base = Store().open(recipe.base) if recipe.base is not None else None
+        self._pairs = self._choose_pairs()
+        spec = self._base.description.spec if self._base else recipe.architecture
+        assert spec, "a recipe has a base or an architecture"
+        self._spec = spec
+        recipe.check_stages(spec)
+        self._train, self._dev = (find_corpora(prefixes, self._pairs) for prefixes in (train, dev))
+        self._lines = sum(corpus.count() for corpus in self._train)
+        for corpus in self._dev:
+            corpus.count()
+        text = [[sha256(path) for corpus in part for path in corpus.files] for part in (self._train, self._dev)]
+        identity = (recipe.model_dump_json(exclude_defaults=True), self._base and self._base.manifest.sha256, text)
+        self._work = out / "tolka-work" / hashlib.sha256(repr((identity, processes.count)).encode()).hexdigest()[:12]
 
-    for name in ("bundle", "overlay"):
-        shutil.rmtree(out / name, ignore_errors=True)
-    base_name = ALIASES.get(recipe.base, recipe.base)
-    make_once(out / "overlay", lambda draft: write_overlay(draft, model, base, base_name, INT8))
-    make_once(out / "bundle", lambda draft: model.write(draft, INT8))
-    report = {
-        "pairs": train_examples.count,
-        "dropped": train_examples.dropped,
-        "stages": stages,
-        "before": _measure(bundle, dev_corpora, recipe.report_lines),
-        "after": _measure(Bundle(out / "bundle"), dev_corpora, recipe.report_lines),
-    }
-    (out / "report.json").write_text(json.dumps(report, indent=2) + "\n", encoding="utf-8")
+    def run(self) -> None:
+        self._out.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self._out / ".lock").acquire(timeout=0) if self._processes.first else nullcontext()
+        except Timeout:
+            raise InputError(f"Another job is running in {self._out}") from None
+        with lock:
+            self._processes.once(lambda: make_once(self._work / "0", lambda draft: self._start().write(draft)))
+            self._recipe.check_stages(self._after(0).description.spec)  # A learned vocabulary may be smaller.
+            for number, stage in enumerate(self._recipe.stage, 1):
+                if not self._processes.once((self._work / str(number)).exists):
+                    model, figures = self._run_stage(number, stage)
+                    log.info("Stage %d (%s): %s", number, stage.kind, figures)
+                    self._processes.once(
+                        partial(make_once, self._work / str(number), partial(_record, model, stage, figures))
+                    )
+            self._processes.once(self._publish)
+
+    def _choose_pairs(self) -> tuple[Pair, ...]:
+        source, target = self._recipe.source, self._recipe.target
+        if self._base is None:
+            return (Pair(source=str(source), target=str(target)),)
+        pairs = self._base.description.pairs
+        chosen = tuple(pair for pair in pairs if source is None or (pair.source, pair.target) == (source, target))
+        if not chosen:
+            raise InputError(f"{self._recipe.base} does not translate {source} → {target}")
+        return chosen
+
+    def _start(self) -> Model:
+        recipe = self._recipe
+        torch.manual_seed(recipe.seed)
+        model = self._base.load() if self._base else new_model(recipe.name, self._spec, self._train, self._lines)
+        changes = {"name": recipe.name, "pairs": self._pairs, "search": recipe.search or model.description.search}
+        return Model(model.description.model_copy(update=changes), model.weights, model.vocabulary)
+
+    def _after(self, number: int) -> Bundle:
+        return Bundle(self._work / str(number))
+
+    def _uncompressed(self, number: int) -> Bundle:
+        """The last model before stage `number` with no compression stage behind it."""
+        kinds = [stage.kind for stage in self._recipe.stage[: number - 1]]
+        return self._after(next((index for index, kind in enumerate(kinds) if kind != "train"), len(kinds)))
+
+    @cached_property
+    def _examples(self) -> Examples:
+        return Examples(self._train, self._after(0).tokenizer(), self._recipe.max_tokens)
+
+    def _run_stage(self, number: int, stage: Stage) -> tuple[Model, dict[str, Any]]:
+        recipe, model = self._recipe, self._after(number - 1).load()
+        if isinstance(stage, ShortlistStage):
+            dev, train = Examples(self._dev, model.tokenizer(), recipe.max_tokens), self._examples
+            torch.manual_seed(recipe.seed)
+            return self._processes.once(lambda: add_shortlist(model, stage, train, dev))
+        setting = Setting(
+            examples=self._examples,
+            validate=partial(dev_bleu, corpora=self._dev, lines=recipe.dev_lines, scratch=self._work),
+            processes=self._processes,
+            bfloat16=recipe.precision == "bfloat16"
+            or (recipe.precision == "auto" and self._processes.gains_from_bfloat16()),
+            seed=(recipe.seed, number),
+            checkpoints=self._work / f"checkpoints-{number}",
+            logs=self._out / "logs" / f"{number}-{stage.kind}",
+        )
+        teacher = self._uncompressed(number).load() if stage.distillation else model
+        return Trainer(model, teacher, stage, setting).run()
+
+    def _publish(self) -> None:
+        """Make everything in the work folder, and move it into place with the bundle last."""
+        recipe, last = self._recipe, len(self._recipe.stage)
+        model, results = self._after(last).load(), self._work / "results"
+        bundle = Bundle(make_once(results / "bundle", partial(model.write, storage=recipe.storage)))
+        if self._base and self._base.description.spec.pvq is None and all(s.kind == "shortlist" for s in recipe.stage):
+            make_once(results / "overlay", partial(write_overlay, model=model, base=self._base.load()))
+        before = self._base or self._uncompressed(last + 1)
+        report = {
+            "pairs": self._examples.count,
+            "dropped": self._examples.dropped,
+            "stages": [json.loads((self._work / str(number) / FIGURES).read_bytes()) for number in range(1, last + 1)],
+            "before": measure("Before", before, self._dev, recipe.dev_lines, self._work),
+            "after": measure("After", bundle, self._dev, recipe.dev_lines, self._work),
+        }
+        (results / "report.json").write_text(json.dumps(report, indent=2) + "\n", encoding="utf-8")
+        for name in ("overlay", "report.json", "bundle"):
+            if (self._out / name).is_dir():
+                shutil.rmtree(results / f"old-{name}", ignore_errors=True)
+                (self._out / name).rename(results / f"old-{name}")
+            if (results / name).exists():
+                (results / name).replace(self._out / name)
+        shutil.rmtree(self._work.parent)
+        log.info("Wrote %s", self._out / "bundle")
 
 
-def _measure(bundle: Bundle, corpora: Sequence[Corpus], lines: int) -> dict[str, Any]:
-    with Translator(bundle.folder) as translator:
-        scores = [evaluate(translator, corpus, lines=lines) for corpus in corpora]
-    for score in scores:
-        log.info("%s on %s", bundle.description.name, score)
-    return {
-        "bytes": bundle.size(),
-        "embedding_bytes": bundle.embedding_size(),
-        "output_flops": bundle.description.spec.output_flops(),
-        "dev": [asdict(score) for score in scores],
-    }
+def _record(model: Model, stage: Stage, figures: dict[str, Any], folder: Path) -> None:
+    model.write(folder)
+    (folder / FIGURES).write_text(json.dumps({"kind": stage.kind} | figures), encoding="utf-8")

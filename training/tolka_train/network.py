@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -11,7 +12,7 @@ from torch.nn import functional as F
 from tolka_models.bundle import Model
 from tolka_models.graph.plan import NEVER
 from tolka_models.positions import relative_buckets, sinusoids
-from tolka_models.spec import Side, Spec
+from tolka_models.spec import Array, Side, Spec
 
 PAD = -1
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -31,6 +32,39 @@ def _norm(spec: Spec) -> nn.Module:
     return (nn.RMSNorm if spec.norm == "rms" else nn.LayerNorm)(spec.width, eps=spec.norm_epsilon)
 
 
+class Dropout(nn.Module):
+    """Draws 16 random bits a value on the CPU, where PyTorch's own draw is a large part of a step."""
+
+    rate = 0.0
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training or not self.rate or x.is_cuda:
+            return F.dropout(x, self.rate, self.training)
+        bits = torch.empty(-(-x.numel() // 4), dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
+        kept = bits[: x.numel()].view(x.shape) >= round(self.rate * 2**16) - 2**15
+        return x * kept.to(x.dtype).div_(1 - self.rate)
+
+
+class CompactTable(nn.Module):
+    """The weights of CompactPVQ. Codes are fixed; the codebooks and the exclusive part train."""
+
+    codes: Tensor
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__()
+        shapes = dict(spec.shapes())
+        self.register_buffer("codes", torch.zeros(shapes["pvq.codes"], dtype=torch.int64))
+        self.codebook = nn.Parameter(torch.zeros(shapes["pvq.codebook"]))
+        self.exclusive = nn.Parameter(torch.zeros(shapes["pvq.exclusive"]))
+
+    @property
+    def weight(self) -> Tensor:
+        """[V, D]."""
+        blocks, clusters, _ = self.codebook.shape
+        rows = self.codes + clusters * torch.arange(blocks, device=self.codes.device)
+        return torch.cat([F.embedding(rows, self.codebook.flatten(0, 1)).flatten(1), self.exclusive], 1)
+
+
 class Block(nn.Module):
     """A residual block: x + change(norm(x)), or norm(x + change(x))."""
 
@@ -38,13 +72,14 @@ class Block(nn.Module):
         super().__init__()
         self.spec = spec
         self.norm = _norm(spec)
+        self.dropout = Dropout()
 
     def change(self, x: Tensor, *context: Tensor) -> Tensor:
         raise NotImplementedError
 
     def forward(self, x: Tensor, *context: Tensor) -> Tensor:
         pre = self.spec.norm_place == "pre"
-        x = x + self.change(self.norm(x) if pre else x, *context)
+        x = x + self.dropout(self.change(self.norm(x) if pre else x, *context))
         return x if pre else self.norm(x)
 
 
@@ -65,7 +100,12 @@ class Attention(Block):
             projected.unflatten(2, (self.spec.heads, -1)).transpose(1, 2)  # [B, H, length, E]
             for projected in (self.query(x), self.key(memory), self.value(memory))
         )
-        attended = F.scaled_dot_product_attention(query, key, value, bias, scale=self.spec.attention_scale)
+        if x.is_cuda:
+            attended = F.scaled_dot_product_attention(
+                query, key, value, bias.to(query.dtype), scale=self.spec.attention_scale
+            )
+        else:  # At the length of sentences, the fused operator is slower on the CPU.
+            attended = torch.add(bias, query @ key.mT, alpha=self.spec.attention_scale).softmax(-1) @ value
         output: Tensor = self.output(attended.transpose(1, 2).flatten(2))
         return output
 
@@ -110,6 +150,7 @@ class Stack(nn.Module):
         self.spec = spec
         self.layers = nn.ModuleList(Layer(spec, side) for _ in range(spec.layers(side)))
         self.norm = _norm(spec) if spec.norm_place == "pre" else nn.Identity()
+        self.dropout = Dropout()
         if spec.positions == "relative":
             self.position_bias = nn.Parameter(torch.zeros(spec.relative_buckets, spec.heads))
         table = relative_buckets(spec, side) if spec.positions == "relative" else sinusoids(spec)
@@ -123,6 +164,7 @@ class Stack(nn.Module):
             bias = bias + self.position_bias[buckets].permute(2, 0, 1)
         else:
             x = x + self.positions[: x.shape[1]]
+        x = self.dropout(x)
         for layer in self.layers:
             x = layer(x, bias, *source)
         states: Tensor = self.norm(x)
@@ -133,7 +175,10 @@ class Network(nn.Module):
     def __init__(self, spec: Spec) -> None:
         super().__init__()
         self.spec = spec
-        self.embedding = nn.Embedding(spec.vocab_size, spec.width)
+        if spec.compact:
+            self.pvq = CompactTable(spec)
+        else:
+            self.embedding = nn.Embedding(spec.vocab_size, spec.width)
         self.output = None if spec.tied_output else nn.Embedding(spec.vocab_size, spec.width)
         self.output_bias = nn.Parameter(torch.zeros(spec.vocab_size)) if spec.output_bias else None
         self.encoder = Stack(spec, "encoder")
@@ -142,25 +187,49 @@ class Network(nn.Module):
     @classmethod
     def of(cls, model: Model) -> Self:
         """A model's network, in evaluation mode. A rescored model's shortlist tables play no part."""
-        network = cls(model.description.spec)
+        spec = model.description.spec
+        network = cls(spec.changed(pvq=spec.compact))
         network.load_state_dict({name: torch.tensor(model.weights[name]) for name in network.state_dict()})
         return network.eval()
+
+    def arrays(self) -> dict[str, Array]:
+        """A copy of the weights."""
+        weights = {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
+        if self.spec.compact:
+            weights["pvq.codes"] = weights["pvq.codes"].astype(np.min_scalar_type(self.spec.compact.clusters - 1))
+        return weights
+
+    def to_model(self, like: Model) -> Model:
+        """`like`, with this network's spec and weights."""
+        return Model(like.description.model_copy(update={"spec": self.spec}), self.arrays(), like.vocabulary)
+
+    def set_dropout(self, rate: float) -> None:
+        for module in self.modules():
+            if isinstance(module, Dropout):
+                module.rate = rate
 
     def forward(self, source: Tensor, previous: Tensor) -> Tensor:
         """Final decoder states [B, L, D], for a source [B, S] and each position's previous token [B, L]."""
         padding = ((source == PAD) * NEVER)[:, None, None]
         future = torch.full((previous.shape[1],) * 2, NEVER, device=previous.device).triu(1)
-        memory = self.encoder(self._embed(source), padding)
-        states: Tensor = self.decoder(self._embed(previous), future[None, None], padding, memory)
+        tokens = torch.cat([source, previous], 1).clamp(min=0)
+        vectors = F.embedding(tokens, self.input_table()) * self.spec.embedding_scale
+        memory = self.encoder(vectors[:, : source.shape[1]], padding)
+        states: Tensor = self.decoder(vectors[:, source.shape[1] :], future[None, None], padding, memory)
         return states
+
+    def input_table(self) -> Tensor:
+        return (self.pvq if self.spec.compact else self.embedding).weight
 
     def output_table(self) -> Tensor:
         """[V, D], scaled so that logits = states · tableᵀ + output_bias."""
-        return (self.embedding if self.output is None else self.output).weight * self.spec.output_scale
+        return (self.input_table() if self.output is None else self.output.weight) * self.spec.output_scale
+
+    def bias(self) -> Tensor:
+        """[V], zero for a model without one."""
+        if self.output_bias is None:
+            return torch.zeros(self.spec.vocab_size, device=self.decoder.positions.device)
+        return self.output_bias
 
     def logits(self, states: Tensor) -> Tensor:
         return F.linear(states, self.output_table(), self.output_bias)
-
-    def _embed(self, tokens: Tensor) -> Tensor:
-        vectors: Tensor = self.embedding(tokens.clamp(min=0))
-        return vectors * self.spec.embedding_scale

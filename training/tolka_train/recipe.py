@@ -3,13 +3,86 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveInt, ValidationError
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from tolka.errors import InputError
 from tolka_models.bundle import SearchDefaults
-from tolka_models.spec import MAX_BEAM, Record
+from tolka_models.errors import describe
+from tolka_models.spec import MAX_BEAM, CompactPVQ, Record, RescoredPVQ, Spec
+from tolka_models.weights import Storage
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Steps(Record):
+    """The settings of any stage that takes optimizer steps."""
+
+    steps: NonNegativeInt
+    batch_tokens: PositiveInt = 2048
+    learning_rate: PositiveFloat = 1e-4
+    warmup_steps: NonNegativeInt = 100
+    schedule: Literal["linear", "inverse_sqrt", "constant"] = "linear"
+    weight_decay: Share = 0.0
+    dropout: Share = 0.1
+    label_smoothing: Share = 0.1
+    distillation: float = Field(0.0, ge=0, le=1)
+    validate_every: PositiveInt = 500
+
+    def rate(self, step: int) -> float:
+        """The learning rate of step 1, 2, …"""
+        if step <= self.warmup_steps:
+            return self.learning_rate * step / self.warmup_steps
+        decays = {
+            "linear": (self.steps - step + 1) / (self.steps - self.warmup_steps),
+            "inverse_sqrt": (max(self.warmup_steps, 1) / step) ** 0.5,
+        }
+        return float(self.learning_rate * decays.get(self.schedule, 1))
+
+
+class TrainStage(Steps):
+    """Train all weights. A compact table's codes stay frozen, and a shortlist, now stale, is dropped."""
+
+    kind: Literal["train"]
+    patience: PositiveInt = 10
+    average: PositiveInt = 3
+
+    def result(self, spec: Spec) -> Spec:
+        return spec.changed(pvq=spec.compact)
+
+
+class CompressStage(Steps):
+    """Dynamic compression training, ending in a compact table. With no steps, it clusters once."""
+
+    kind: Literal["compress"]
+    clusters: PositiveInt  # The patent's k.
+    begin_clusters: PositiveInt = 1024  # k_begin
+    cluster_step: PositiveInt = 128  # st_k
+    cluster_every: PositiveInt = 100  # st_c
+    exclusive_dims: PositiveInt
+    blocks: PositiveInt = 1
+    balanced: bool = True
+    rounds: PositiveInt = 10
+
+    def clusters_at(self, step: int) -> int:
+        """How many clusters are made after `step` steps."""
+        return max(self.clusters, self.begin_clusters - step // self.cluster_every * self.cluster_step)
+
+    def result(self, spec: Spec) -> Spec:
+        if spec.compact:
+            raise ValueError("the model's table is compact already")
+        return spec.changed(
+            pvq=CompactPVQ(clusters=self.clusters, exclusive_dims=self.exclusive_dims, blocks=self.blocks)
+        )
 
 
 class ShortlistStage(Record):
@@ -22,29 +95,79 @@ class ShortlistStage(Record):
     sentences: PositiveInt = 400
     rounds: PositiveInt = 20
 
+    def result(self, spec: Spec) -> Spec:
+        if spec.compact:
+            raise ValueError("a shortlist needs a dense table, and the model's is compact")
+        pvq = RescoredPVQ(clusters=self.clusters, exclusive_dims=self.exclusive_dims, candidates=self.candidates)
+        return spec.changed(pvq=pvq)
+
+
+Stage = TrainStage | CompressStage | ShortlistStage
+
 
 class Recipe(Record):
+    """Starts from `base`, or from scratch with `architecture`, `source` and `target`."""
+
     name: str = Field(min_length=1)
-    base: str
-    seed: int = Field(1, ge=0)
+    base: str | None = None
+    architecture: Spec | None = None
+    source: str | None = None
+    target: str | None = None
+    seed: NonNegativeInt = 1
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    storage: Storage = "int8"
     max_tokens: int = Field(128, ge=1, le=256)
-    report_lines: PositiveInt = 1000
+    dev_lines: PositiveInt = 1000
     search: SearchDefaults | None = None
-    stage: list[ShortlistStage] = Field(min_length=1)
+    stage: list[Annotated[Stage, Field(discriminator="kind")]] = Field(min_length=1)
+
+    @field_validator("architecture", mode="before")
+    @classmethod
+    def _usual_scales(cls, fields: Any) -> Any:
+        """Fill in what follows from the width and the number of heads."""
+        try:
+            head_width = fields.get("head_width", fields["width"] // fields["heads"])
+            usual = {"embedding_scale": fields["width"] ** 0.5, "attention_scale": head_width**-0.5}
+            return {"head_width": head_width} | usual | fields
+        except (ArithmeticError, AttributeError, KeyError, TypeError):
+            return fields  # Spec names what is wrong.
+
+    @model_validator(mode="after")
+    def _one_start(self) -> Self:
+        if (self.base is None) == (self.architecture is None):
+            raise ValueError("give either base or [architecture]")
+        if (self.source is None) != (self.target is None) or (self.architecture and not self.source):
+            raise ValueError("source and target go together, and [architecture] needs them")
+        if self.architecture and self.architecture.pvq:
+            raise ValueError("PVQ comes from a compress or shortlist stage, not from [architecture]")
+        return self
+
+    def check_stages(self, spec: Spec) -> None:
+        """Refuse stages that cannot follow one another on a model of this spec."""
+        for number, stage in enumerate(self.stage, 1):
+            try:
+                spec = stage.result(spec)
+            except ValueError as error:
+                raise InputError(f"Stage {number} ({stage.kind}) cannot run: {describe(error)}") from None
 
 
-def read_recipe(path: Path) -> Recipe:
+def read_recipe(path: Path, base: str | None = None) -> Recipe:
     try:
         text = path.read_text(encoding="utf-8-sig")
-        return Recipe.model_validate(tomllib.loads(text))
+        return Recipe.model_validate(tomllib.loads(text) | ({"base": base} if base else {}))
     except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"{path}: {error}") from None
     except ValidationError as error:
         problems = []
         for problem in error.errors():
             message = "unknown key" if problem["type"] == "extra_forbidden" else problem["msg"]
-            key = ".".join(str(part) for part in problem["loc"])
-            problems.append(f"{path}: line {_line(text, problem['loc'])}: {key}: {message}")
+            location = problem["loc"]
+            if location[:1] == ("stage",):
+                location = location[:2] + location[3:]  # Without the stage's kind, which is no key.
+            keys = ".".join(part for part in location if isinstance(part, str))
+            problems.append(
+                f"{path}: line {_line(text, location)}: {keys}: {message}" if keys else f"{path}: {message}"
+            )
         raise InputError("\n".join(problems)) from None
 
 

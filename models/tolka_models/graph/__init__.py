@@ -17,7 +17,7 @@ def graphs_for(bundle: Bundle, form: Form, precision: Precision, store: Store) -
     def build(folder: Path) -> None:
         from tolka_models.graph.export import export  # Serving built graphs does not import onnx.
 
-        log.info("Building %s graphs for %s", precision, bundle.description.name)
+        log.debug("Building %s graphs for %s", precision, bundle.description.name)
         export(bundle.load(), form, precision, folder)
 
     builder = [sha256(path) for path in sorted(Path(__file__).parent.parent.rglob("*.py"))]

@@ -1,5 +1,6 @@
 """The form for the CPU: graphs cut at attention, which the engine's kernels do between the pieces."""
 
+import numpy as np
 import onnx
 
 from tolka_models.bundle import Model
@@ -37,11 +38,13 @@ class CutLayers(Layers):
         """Stop at the products: the kernels add them up, shortlist and rescore."""
         rows, clusters = self.output.split(state)
         sums, row_scales, column_scales = self.products.unscaled(rows, self.output.matrix)
-        table, scales = self.products.table(self.output.exact_table)
+        exact = self.output.exact_table
+        table, scales = self.products.table(np.zeros((0, self.spec.width), np.float32) if exact is None else exact)
         self.tables |= {
             "column_scales": column_scales,
             "column_bias": self.output.bias,
             "column_words": self.output.words,
+            "further_codes": self.output.further_codes,
             "exact_table": table,
             "exact_scales": scales * self.spec.output_scale,
             "exact_bias": self.output.exact_bias,

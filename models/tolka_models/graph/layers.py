@@ -7,9 +7,9 @@ import numpy as np
 
 from tolka_models.bundle import Model
 from tolka_models.graph.nodes import INT32, Nodes
-from tolka_models.graph.output import OutputLayer
 from tolka_models.graph.plan import LANES, Piece
 from tolka_models.graph.products import FloatProducts, Rows
+from tolka_models.graph.words import WordTables
 from tolka_models.positions import relative_buckets, sinusoids
 from tolka_models.spec import Array, Side
 
@@ -23,7 +23,7 @@ class Layers(ABC):
         self.nodes = nodes
         self.op = nodes.op
         self.products = products
-        self.output = OutputLayer(model, products)
+        self.output = WordTables(model, products)
         self.head_width = math.ceil(self.spec.head_width / LANES) * LANES
         self.inner = self.spec.heads * self.head_width
         self.tables: dict[str, Array] = {}
@@ -72,7 +72,7 @@ class Layers(ABC):
         return self.op("Mul", self.op("Div", x, root), weight)
 
     def _stack(self, side: Side) -> str:
-        x = self.products.lookup(self.weights["embedding.weight"], "tokens", self.spec.embedding_scale)
+        x = self.output.embed("tokens")
         if self.spec.positions == "sinusoidal":
             x = self.op("Add", x, self.op("Gather", sinusoids(self.spec), "positions"))
         for layer in range(self.spec.layers(side)):

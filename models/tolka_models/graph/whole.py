@@ -52,14 +52,19 @@ class WholeLayers(Layers):
         """Shortlist by the lookup-softmax, rescore, and normalise over exact and remaining scores."""
         op, output = self.op, self.output
         rows, clusters = output.split(state)
-        by_cluster = op("Reshape", self.products.linear(rows, output.matrix, output.bias), [0, output.clusters, -1])
-        scores = op("Reshape", op("Add", by_cluster, op("Unsqueeze", clusters, [2])), [0, -1])  # [R, columns]
-        _, columns = self._top(scores)
+        scores = self.products.linear(rows, output.matrix, output.bias)  # [R, columns]
+        first = op("Unsqueeze", op("Slice", clusters, [0], [output.clusters], [1]), [2])
+        scores = op("Reshape", op("Add", op("Reshape", scores, [0, output.clusters, -1]), first), [0, -1])
+        for codes in output.further_codes:
+            scores = op("Add", scores, op("Gather", clusters, codes, axis=1))
+        logits, columns = self._top(scores)
         words = op("Gather", output.words, columns)  # [R, N]
-        vectors = self.products.lookup(output.exact_table, words, self.spec.output_scale)  # [R, N, D]
-        logits = op("Squeeze", op("MatMul", vectors, op("Unsqueeze", state, [2])), [2])
-        logits = op("Add", logits, op("Gather", output.exact_bias, words))
-        total = op("ReduceLogSumExp", op("ScatterElements", scores, columns, logits, axis=1), axes=[1])
+        if output.exact_table is not None:
+            vectors = self.products.lookup(output.exact_table, words, self.spec.output_scale)  # [R, N, D]
+            logits = op("Squeeze", op("MatMul", vectors, op("Unsqueeze", state, [2])), [2])
+            logits = op("Add", logits, op("Gather", output.exact_bias, words))
+            scores = op("ScatterElements", scores, columns, logits, axis=1)
+        total = op("ReduceLogSumExp", scores, axes=[1])
         best, order = self._top(logits)
         op("GatherElements", words, order, axis=1, to_name="words")
         op("Sub", best, total, to_name="log_probs")

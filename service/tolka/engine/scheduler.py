@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from tolka.engine.search import Hypothesis, Task
-from tolka.errors import EngineError, OverloadedError
+from tolka.errors import EngineError, InputError, OverloadedError
 
 SHORT_JOB = 8  # Sentences.
 ENCODER_TOKENS = 512  # The most source tokens admitted in one step.
@@ -69,8 +69,9 @@ class Scheduler:
     """The queue that all workers draw from. Within a lane, jobs take turns by the sentence."""
 
     def __init__(self, workers: int, max_waiting: int | None) -> None:
-        self._max_waiting = max_waiting
+        self._max_waiting = max_waiting or math.inf
         self._lanes: dict[Lane, deque[Job]] = {lane: deque() for lane in Lane}
+        self._waiting = dict.fromkeys(Lane, 0)
         self._running = [0] * workers
         self._changed = threading.Condition()
         self._closed = False
@@ -78,22 +79,25 @@ class Scheduler:
     @property
     def waiting(self) -> int:
         """Sentences that no worker has taken."""
-        with self._changed:
-            return sum(len(job.waiting) for jobs in self._lanes.values() for job in jobs)
+        return sum(self._waiting.values())
 
     @property
     def full(self) -> bool:
-        return self._max_waiting is not None and self.waiting >= self._max_waiting
+        """Whether either lane refuses new jobs."""
+        return max(self._waiting.values()) >= self._max_waiting
 
     def submit(self, tasks: Sequence[Task]) -> Future[Results]:
+        if len(tasks) > self._max_waiting:
+            raise InputError(f"The request has {len(tasks)} sentences, and the limit is {self._max_waiting}")
         job = Job(tasks)
         with self._changed:
             if self._closed:
                 raise EngineError("The engine has stopped")
-            if self.full:
+            if self._waiting[job.lane] >= self._max_waiting:
                 raise OverloadedError(f"The queue is full ({self._max_waiting} sentences); try again shortly")
             if tasks:
                 self._lanes[job.lane].append(job)
+                self._waiting[job.lane] += len(tasks)
                 self._changed.notify_all()
             else:
                 job.future.set_result([])
@@ -109,7 +113,7 @@ class Scheduler:
             share = math.ceil((self.waiting + sum(self._running)) / len(self._running)) - running
             taken: list[Sentence] = []
             for lane, room in rooms.items():
-                self._fill(taken, self._lanes[lane], room, share)
+                self._fill(taken, lane, room, share)
             self._running[worker] += len(taken)
             return taken
 
@@ -121,19 +125,18 @@ class Scheduler:
         for job in jobs:
             job.fail(EngineError("The engine has stopped"))
 
-    @staticmethod
-    def _fill(taken: list[Sentence], jobs: deque[Job], room: Room, share: int) -> None:
-        rows, slots = room.rows, room.slots
-        tokens = 0
+    def _fill(self, taken: list[Sentence], lane: Lane, room: Room, share: int) -> None:
+        jobs, rows, slots, tokens = self._lanes[lane], room.rows, room.slots, 0
         while jobs and len(taken) < share and tokens < ENCODER_TOKENS:
             job = jobs[0]
             if job.future.done():
-                jobs.popleft()
+                self._waiting[lane] -= len(jobs.popleft().waiting)
                 continue
             task = job.tasks[job.waiting[-1]]
             if rows <= 0 or task.slots > slots:
                 return
             rows, slots, tokens = rows - task.beam, slots - task.slots, tokens + len(task.source)
             taken.append(Sentence(jobs.popleft(), job.waiting.pop()))
+            self._waiting[lane] -= 1
             if job.waiting:
                 jobs.append(job)

@@ -16,12 +16,13 @@ CACHE_LINE = 64
 
 
 class OutputTables(NamedTuple):
-    """See tolka_models.graph.output for the column layout."""
+    """See tolka_models.graph.words for the column layout."""
 
     column_scales: Array
     column_bias: Array
     column_words: Array
-    exact_table: Array  # [V, D]
+    further_codes: Array  # [blocks − 1, columns]
+    exact_table: Array  # [V, D], or empty when there is nothing to rescore.
     exact_scales: Array
     exact_bias: Array
 
@@ -43,14 +44,10 @@ def best_words(
     for row in range(len(sums)):
         _score(sums[row], row_scales[row, 0], cluster_scores[row], tables, scores, maxima)
         _shortlist(scores, _floor(maxima, size), columns, listed)
-        for column in columns:
-            for at in range(0, states.shape[1], CACHE_LINE):
-                prefetch(tables.exact_table, tables.column_words[column] * states.shape[1] + at)
-        for place in range(size):
-            word = tables.column_words[columns[place]]
-            logit = _dot(states[row], tables.exact_table[word]) * tables.exact_scales[word] + tables.exact_bias[word]
-            scores[columns[place]] = logit
-            _insert(log_probs[row], words[row], min(place, count), logit, word)
+        if len(tables.exact_table):
+            _rescore(states[row], columns, tables, scores)
+        for place, column in enumerate(columns):
+            _insert(log_probs[row], words[row], min(place, count), scores[column], tables.column_words[column])
         normaliser = _log_sum_exp(scores, max(log_probs[row, 0], listed[size - 1]))
         for place in range(count):
             log_probs[row, place] -= normaliser
@@ -62,9 +59,14 @@ def _score(sums: Array, scale: float, clusters: Array, tables: OutputTables, sco
     """Fill `scores` for one row, and `maxima` with the best of every GROUPS-th column."""
     for at in range(0, GROUPS, LANES):
         store(maxima, at, splat(NEVER))
-    size = len(scores) // len(clusters)
     column_scales, column_bias = tables.column_scales, tables.column_bias
-    for cluster in range(len(clusters)):
+    for codes in tables.further_codes:
+        for column in range(len(scores)):
+            scores[column] = column_bias[column] + clusters[np.uint32(codes[column])]
+        column_bias = scores
+    count = len(clusters) // (1 + len(tables.further_codes))
+    size = len(scores) // count
+    for cluster in range(count):
         shared = splat(clusters[cluster])
         for at in range(cluster * size, (cluster + 1) * size, LANES):
             exclusive = load(sums, at) * load(column_scales, at)
@@ -101,6 +103,16 @@ def _shortlist(scores: Array, floor: float, columns: Array, listed: Array) -> No
             lanes &= lanes - 1
             _insert(listed, columns, found, scores[column], column)
             found = min(found + 1, len(columns))
+
+
+@njit
+def _rescore(state: Array, columns: Array, tables: OutputTables, scores: Array) -> None:
+    for column in columns:
+        for at in range(0, len(state), CACHE_LINE):
+            prefetch(tables.exact_table, tables.column_words[column] * len(state) + at)
+    for column in columns:
+        word = tables.column_words[column]
+        scores[column] = _dot(state, tables.exact_table[word]) * tables.exact_scales[word] + tables.exact_bias[word]
 
 
 @njit(inline="always")

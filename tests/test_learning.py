@@ -1,0 +1,100 @@
+"""The loss, clustering and PVQ, each against an independent statement of it."""
+
+import math
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import functional as F
+
+from tiny import tiny_model
+from tolka_train.checkpoints import Checkpoints, Progress
+from tolka_train.clustering import kmeans, spread_centres
+from tolka_train.compact import collapsed, frozen
+from tolka_train.loss import Goal, OutputLoss
+from tolka_train.network import Dropout, Network
+from tolka_train.recipe import CompressStage, ShortlistStage
+from tolka_train.shortlist import fit_tables, recall
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _seed():
+    torch.manual_seed(0)
+
+
+@pytest.mark.parametrize("distillation", [0.0, 0.3])
+def test_the_chunked_loss_equals_cross_entropy(distillation):
+    inputs = [torch.randn(shape, requires_grad=True) for shape in ((300, 8), (9000, 8), (9000,))]
+    teacher, words = tuple(torch.randn_like(tensor) for tensor in inputs), torch.randint(9000, (300,))
+    logits = F.linear(*inputs)
+    expected = (1 - distillation) * F.cross_entropy(logits, words, label_smoothing=0.1)
+    expected += distillation * F.cross_entropy(logits, F.linear(*teacher).softmax(1))
+    loss = OutputLoss.apply(*inputs, Goal(words, 0.1, distillation, teacher if distillation else None))
+    torch.testing.assert_close(loss, expected, rtol=1e-4, atol=0)
+    torch.testing.assert_close(torch.autograd.grad(3 * loss, inputs), torch.autograd.grad(3 * expected, inputs))
+
+
+def test_dropout_drops_its_rate_and_keeps_the_mean():
+    dropout = Dropout()
+    dropout.rate = 0.3
+    dropped = dropout(torch.ones(333, 301))
+    assert (dropped == 0).float().mean() == pytest.approx(0.3, abs=0.01)
+    assert dropped.mean() == pytest.approx(1, abs=0.01)
+    assert dropout.eval()(dropped).equal(dropped)
+
+
+@given(st.integers(1, 200), st.integers(1, 30), st.booleans())
+def test_clusters_are_balanced(count, clusters, identical):
+    points, weights = torch.randn(count, 3).pow(3) * (not identical), torch.rand(count) + 0.1
+    codes = kmeans(points, weights, spread_centres(points, weights, clusters), 3)
+    assert codes.min() >= 0 and codes.bincount().max() <= math.ceil(count / clusters)
+
+
+def test_clusters_that_exist_are_found():
+    groups = torch.arange(400) % 20
+    points, weights = torch.randn(20, 6)[groups] + 1e-3 * torch.randn(400, 6), torch.ones(400)
+    codes = kmeans(points, weights, spread_centres(points, weights, 20), 3)
+    assert (codes[:, None] == codes).equal(groups[:, None] == groups)
+
+
+def test_dynamic_compression_follows_the_patents_schedule():
+    settings = {"begin_clusters": 20, "clusters": 5, "cluster_step": 6, "cluster_every": 10}
+    stage = CompressStage(kind="compress", steps=50, exclusive_dims=8, blocks=2, **settings)
+    table = torch.randn(80, 32)
+    for step, clusters in [(0, 20), (10, 14), (20, 8), (30, 5), (40, 5)]:
+        blocks = collapsed(table, torch.ones(80), stage, step).chunk(2, 1)
+        assert [(block.shape[1], len(block.unique(dim=0))) for block in blocks] == [(12, clusters)] * 2
+
+
+def test_freezing_a_collapsed_table_loses_nothing_and_leaves_no_dense_one():
+    stage = CompressStage(kind="compress", steps=0, clusters=5, begin_clusters=5, exclusive_dims=8, blocks=3)
+    network, weights = Network.of(tiny_model()), torch.ones(80)
+    table = network.embedding.weight.data
+    table[:, :24] = collapsed(table, weights, stage, 0)
+    compact = frozen(network, weights, stage)
+    torch.testing.assert_close(compact.input_table(), table)
+    assert (80, 32) not in [array.shape for array in compact.arrays().values()]
+
+
+def test_a_fitted_shortlist_finds_the_directions_that_states_use():
+    """States vary in six directions, so six exclusive ones are enough, whichever columns those are."""
+    table, bias = torch.randn(500, 32), torch.randn(500)
+    states = torch.randn(2000, 6) @ torch.randn(6, 32) + 1e-3 * torch.randn(2000, 32) + torch.randn(32)
+    stage = ShortlistStage(kind="shortlist", clusters=4, exclusive_dims=6, rounds=3)
+    tables = fit_tables(table, bias, states[:1000], torch.ones(500), stage)
+    assert recall(tables, table, bias, states[1000:], 17)["best_first"] > 0.98
+
+
+def test_the_best_checkpoints_are_kept_and_averaged(tmp_path):
+    network = torch.nn.Linear(1, 1, bias=False)
+    checkpoints, bleu = Checkpoints(tmp_path, network, torch.optim.AdamW(network.parameters())), {}
+    for step, score in enumerate([10, 30, 20, 25, 5], 1):
+        network.weight.data.fill_(step)
+        bleu[step] = score
+        checkpoints.save(Progress(step=step, bleu=bleu), keep=2)
+    progress = checkpoints.restore()
+    assert (progress.step, progress.best(2), progress.validations_without_gain()) == (5, [2, 4], 3)
+    assert len(list(tmp_path.glob("step-*"))) == 2
+    checkpoints.load_average(progress.best(2))
+    assert network.weight.item() == 3

@@ -1,0 +1,50 @@
+"""A new model: a vocabulary learned from the text, and random weights."""
+
+import io
+from collections.abc import Sequence
+from itertools import chain, islice
+
+from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
+from torch import nn
+
+from tolka.errors import InputError
+from tolka_models.bundle import Description, Model
+from tolka_models.spec import Spec
+from tolka_models.tokenizer import SpecialTokens
+from tolka_train.corpus import Corpus
+from tolka_train.network import Network
+
+SPECIAL = SpecialTokens(start=0, end=1)
+VOCABULARY_PAIRS = 500_000
+
+
+def new_model(name: str, spec: Spec, corpora: Sequence[Corpus], pairs: int) -> Model:
+    """`spec.vocab_size` is an upper bound: text with few words gives fewer pieces. `pairs` counts the corpora."""
+    vocabulary = _learn_vocabulary(corpora, pairs, spec.vocab_size)
+    spec = spec.changed(vocab_size=len(SentencePieceProcessor(model_proto=vocabulary)))
+    network = Network(spec)
+    for module in network.modules():
+        if isinstance(module, nn.Embedding):
+            nn.init.normal_(module.weight, std=spec.width**-0.5)
+    description = Description(name=name, pairs=(corpora[0].pair,), spec=spec, special_tokens=SPECIAL)
+    return Model(description, network.arrays(), vocabulary)
+
+
+def _learn_vocabulary(corpora: Sequence[Corpus], pairs: int, size: int) -> bytes:
+    sample = islice(chain.from_iterable(corpora), 0, None, 1 + pairs // VOCABULARY_PAIRS)
+    model = io.BytesIO()
+    try:
+        SentencePieceTrainer.train(
+            sentence_iterator=chain.from_iterable(sample),
+            model_writer=model,
+            vocab_size=size,
+            hard_vocab_limit=False,
+            character_coverage=1.0,
+            bos_id=SPECIAL.start,
+            eos_id=SPECIAL.end,
+            unk_id=2,
+            minloglevel=2,
+        )
+    except (RuntimeError, ValueError) as error:
+        raise InputError(f"Cannot learn a vocabulary of {size} pieces: {error}") from None
+    return model.getvalue()

@@ -1,0 +1,154 @@
+"""Run the optimizer steps of one stage. Every step is a function of the seed, so a resumed stage repeats itself."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.parallel import DistributedDataParallel
+from torch.utils.tensorboard import SummaryWriter
+from tqdm import tqdm
+
+from tolka.errors import InputError
+from tolka_models.bundle import Model
+from tolka_models.spec import Array
+from tolka_train.checkpoints import Checkpoints, Progress
+from tolka_train.clustering import word_weights
+from tolka_train.compact import collapsed, frozen
+from tolka_train.examples import Examples
+from tolka_train.loss import Objective
+from tolka_train.network import Network
+from tolka_train.processes import Processes
+from tolka_train.recipe import CompressStage, TrainStage
+
+CHECKPOINT_SECONDS = 120
+
+log = logging.getLogger("tolka")
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a stage runs with, besides its own settings."""
+
+    examples: Examples
+    validate: Callable[[Model], float]
+    processes: Processes
+    bfloat16: bool
+    seed: tuple[int, ...]
+    checkpoints: Path
+    logs: Path
+
+
+def seed_torch(*keys: int) -> None:
+    torch.manual_seed(int(np.random.SeedSequence(keys).generate_state(1)[0]))
+
+
+class Trainer:
+    def __init__(self, model: Model, teacher: Model, stage: TrainStage | CompressStage, setting: Setting) -> None:
+        self._model, self._stage, self._setting = model, stage, setting
+        self._processes = processes = setting.processes
+        self._network = network = Network.of(model).to(processes.device).train()
+        network.set_dropout(stage.dropout)
+        self._teacher = Network.of(teacher).to(processes.device) if stage.distillation else None
+        objective = Objective(network, stage)
+        self._objective = (
+            DistributedDataParallel(objective, broadcast_buffers=False) if processes.count > 1 else objective
+        )
+        groups = [
+            {"params": [p for p in network.parameters() if (p.ndim > 1) == matrices], "weight_decay": decay}
+            for matrices, decay in ((True, stage.weight_decay), (False, 0.0))
+        ]
+        self._optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+        self._checkpoints = Checkpoints(setting.checkpoints, network, self._optimizer)
+
+    @cached_property
+    def _word_weights(self) -> torch.Tensor:
+        examples, size = self._setting.examples, self._network.spec.vocab_size
+        sources, targets = (examples.frequencies(side, size) for side in (examples.sources, examples.targets))
+        return word_weights((sources + targets) / 2)
+
+    def run(self) -> tuple[Model, dict[str, Any]]:
+        """The stage's model and its figures, in every process."""
+        progress = self._checkpoints.restore()
+        if progress.step:
+            log.info("Resuming after step %d", progress.step)
+        progress = self._take_steps(progress)
+        model, bleu = self._processes.once(lambda: self._conclude(progress))
+        return model, {"steps": progress.step, "seconds": round(progress.seconds), "bleu": bleu, "curve": progress.bleu}
+
+    def _take_steps(self, progress: Progress) -> Progress:
+        stage, processes = self._stage, self._processes
+        keep, patience = (stage.average, stage.patience) if isinstance(stage, TrainStage) else (0, float("inf"))
+        batches = self._setting.examples.batches(stage.batch_tokens, self._setting.seed)
+        mine = islice(batches, progress.step * processes.count + processes.rank, None, processes.count)
+        logs = SummaryWriter(self._setting.logs, purge_step=progress.step + 1) if processes.first else None
+        saved = time.monotonic()
+        with tqdm(desc=stage.kind, total=stage.steps, initial=progress.step, disable=not logs, mininterval=2) as bar:
+            step, bleu, shown = progress.step, dict(progress.bleu), {}
+            while step < stage.steps and progress.validations_without_gain() < patience:
+                if isinstance(stage, CompressStage) and step % stage.cluster_every == 0:
+                    self._collapse(stage, step)
+                step += 1
+                scalars = {"loss": self._step(step, next(mine)), "learning_rate": stage.rate(step)}
+                if step % stage.validate_every == 0 or step == stage.steps:
+                    scalars["bleu"] = bleu[step] = processes.once(self._validate)
+                if step in bleu or time.monotonic() > saved + CHECKPOINT_SECONDS:
+                    progress = Progress(step=step, seconds=progress.seconds + time.monotonic() - saved, bleu=bleu)
+                    saved = time.monotonic()
+                    if processes.first:
+                        self._checkpoints.save(progress, keep)
+                for name, value in scalars.items() if logs else ():
+                    logs.add_scalar(name, value, step)  # type: ignore[union-attr]
+                shown |= scalars
+                bar.set_postfix(shown, refresh=False)
+                bar.update()
+        if logs:
+            logs.close()
+        return progress
+
+    def _step(self, step: int, indices: Array) -> float:
+        device = self._processes.device
+        seed_torch(*self._setting.seed, step, self._processes.rank)
+        with torch.autocast(device.type, torch.bfloat16, enabled=self._setting.bfloat16):
+            loss = self._objective(self._setting.examples.batch(indices, device), self._teacher)
+        loss.backward()
+        if not torch.nn.utils.clip_grad_norm_(self._network.parameters(), 1.0, foreach=True).isfinite():
+            raise InputError(f"Training diverged at step {step}: lower learning_rate")
+        for group in self._optimizer.param_groups:
+            group["lr"] = self._stage.rate(step)
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        return float(loss.detach())
+
+    @torch.no_grad()
+    def _collapse(self, stage: CompressStage, step: int) -> None:
+        table = self._network.embedding.weight
+        seed_torch(*self._setting.seed, step)
+        shared = self._processes.once(lambda: collapsed(table.detach().cpu(), self._word_weights, stage, step))
+        table[:, : shared.shape[1]] = shared
+        if moments := self._optimizer.state.get(table):
+            moments["exp_avg"][:, : shared.shape[1]] = 0  # It was momentum for the values just overwritten.
+
+    def _validate(self) -> float:
+        return self._setting.validate(self._network.to_model(self._model))
+
+    def _conclude(self, progress: Progress) -> tuple[Model, float]:
+        """Freeze the codes; or take the best step's weights, or the best steps' average if that is no worse."""
+        candidates = []
+        if isinstance(self._stage, CompressStage):
+            seed_torch(*self._setting.seed, progress.step)
+            candidates.append(frozen(self._network, self._word_weights, self._stage).to_model(self._model))
+        elif best := progress.best(self._stage.average):
+            for steps in dict.fromkeys([tuple(best), tuple(best[:1])]):
+                self._checkpoints.load_average(steps)
+                candidates.append(self._network.to_model(self._model))
+        scored = [
+            (model, self._setting.validate(model)) for model in candidates or [self._network.to_model(self._model)]
+        ]
+        return max(scored, key=lambda pair: pair[1])
