@@ -4,9 +4,11 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import onnxruntime as ort
+import psutil
 import pytest
 
 from samples import many_sentences
@@ -80,6 +82,16 @@ def test_a_short_request_overtakes_a_bulk_one_which_can_be_cancelled(translator)
     translator.translate(many_sentences(12), "en", "de")
     assert engine_of(translator).scheduler.waiting == 0
     assert total(translator, "sentences") - before < 1000
+
+
+def test_an_idle_translator_gives_its_memory_back(translator):
+    texts, memory = many_sentences(100), psutil.Process().memory_info
+    expected = translator.translate(texts, "en", "de")
+    busy, deadline = memory().rss, time.monotonic() + 30
+    while memory().rss > busy - 50e6:
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    assert translator.translate(texts[:9], "en", "de") == expected[:9]
 
 
 def test_a_failed_batch_fails_only_its_own_requests(tiny_bundle, gate, monkeypatch):

@@ -81,5 +81,5 @@ class Objective(nn.Module):
         with torch.no_grad():
             taught = output_inputs(teacher) if teacher else None
         goal = Goal(batch.target[real], self._settings.label_smoothing, self._settings.distillation, taught)
-        loss: Tensor = OutputLoss.apply(*output_inputs(self.network), goal)
+        loss: Tensor = OutputLoss.apply(*output_inputs(self.network), goal)  # type: ignore[no-untyped-call]
         return loss

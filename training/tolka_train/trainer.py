@@ -12,8 +12,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch.nn.parallel import DistributedDataParallel
-from torch.utils.tensorboard import SummaryWriter
-from tqdm import tqdm
 
 from tolka.errors import InputError
 from tolka_models.bundle import Model
@@ -21,6 +19,7 @@ from tolka_models.spec import Array
 from tolka_train.checkpoints import Checkpoints, Progress
 from tolka_train.clustering import word_weights
 from tolka_train.compact import collapsed, frozen
+from tolka_train.display import Show, display
 from tolka_train.examples import Examples
 from tolka_train.loss import Objective
 from tolka_train.network import Network
@@ -78,38 +77,31 @@ class Trainer:
         progress = self._checkpoints.restore()
         if progress.step:
             log.info("Resuming after step %d", progress.step)
-        progress = self._take_steps(progress)
+        logs = self._setting.logs if self._processes.first else None
+        with display(self._stage.kind, progress.step, self._stage.steps, logs) as show:
+            progress = self._take_steps(progress, show)
         model, bleu = self._processes.once(lambda: self._conclude(progress))
         return model, {"steps": progress.step, "seconds": round(progress.seconds), "bleu": bleu, "curve": progress.bleu}
 
-    def _take_steps(self, progress: Progress) -> Progress:
+    def _take_steps(self, progress: Progress, show: Show) -> Progress:
         stage, processes = self._stage, self._processes
         keep, patience = (stage.average, stage.patience) if isinstance(stage, TrainStage) else (0, float("inf"))
         batches = self._setting.examples.batches(stage.batch_tokens, self._setting.seed)
         mine = islice(batches, progress.step * processes.count + processes.rank, None, processes.count)
-        logs = SummaryWriter(self._setting.logs, purge_step=progress.step + 1) if processes.first else None
-        saved = time.monotonic()
-        with tqdm(desc=stage.kind, total=stage.steps, initial=progress.step, disable=not logs, mininterval=2) as bar:
-            step, bleu, shown = progress.step, dict(progress.bleu), {}
-            while step < stage.steps and progress.validations_without_gain() < patience:
-                if isinstance(stage, CompressStage) and step % stage.cluster_every == 0:
-                    self._collapse(stage, step)
-                step += 1
-                scalars = {"loss": self._step(step, next(mine)), "learning_rate": stage.rate(step)}
-                if step % stage.validate_every == 0 or step == stage.steps:
-                    scalars["bleu"] = bleu[step] = processes.once(self._validate)
-                if step in bleu or time.monotonic() > saved + CHECKPOINT_SECONDS:
-                    progress = Progress(step=step, seconds=progress.seconds + time.monotonic() - saved, bleu=bleu)
-                    saved = time.monotonic()
-                    if processes.first:
-                        self._checkpoints.save(progress, keep)
-                for name, value in scalars.items() if logs else ():
-                    logs.add_scalar(name, value, step)  # type: ignore[union-attr]
-                shown |= scalars
-                bar.set_postfix(shown, refresh=False)
-                bar.update()
-        if logs:
-            logs.close()
+        step, bleu, saved = progress.step, dict(progress.bleu), time.monotonic()
+        while step < stage.steps and progress.validations_without_gain() < patience:
+            if isinstance(stage, CompressStage) and step % stage.cluster_every == 0:
+                self._collapse(stage, step)
+            step += 1
+            scalars = {"loss": self._step(step, next(mine)), "learning_rate": stage.rate(step)}
+            if step % stage.validate_every == 0 or step == stage.steps:
+                scalars["bleu"] = bleu[step] = processes.once(self._validate)
+            show(step, scalars)
+            if step in bleu or time.monotonic() > saved + CHECKPOINT_SECONDS:
+                progress = Progress(step=step, seconds=progress.seconds + time.monotonic() - saved, bleu=bleu)
+                saved = time.monotonic()
+                if processes.first:
+                    self._checkpoints.save(progress, keep)
         return progress
 
     def _step(self, step: int, indices: Array) -> float:

@@ -40,6 +40,10 @@ class Runner(ABC):
         self._book.release(seat)
 
     @abstractmethod
+    def rest(self) -> None:
+        """Free what memory can be freed. No sentence may be seated."""
+
+    @abstractmethod
     def _encode(self, batch: Batch) -> None: ...
 
     @abstractmethod
@@ -56,6 +60,13 @@ class CutRunner(Runner):
         self._output = OutputTables(*(graphs.tables[name] for name in OutputTables._fields))
         self._no_bias = np.zeros((self.plan.heads, 1), np.float32)
         self._vectors = (0,) * (self.plan.head_width // LANES)
+
+    def rest(self) -> None:
+        self._pools = np.empty_like(self._pools)
+        # ONNX Runtime shrinks its arena only at the end of a run.
+        options, first = ort.RunOptions(), self.plan.encoder[0]
+        options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+        self.graphs.sessions[first.file].run(None, dict.fromkeys(first.inputs, np.zeros(1, np.int32)), options)
 
     def _encode(self, batch: Batch) -> None:
         self._run(self.plan.encoder, batch)
@@ -98,6 +109,9 @@ class WholeRunner(Runner):
             ort.OrtValue.ortvalue_from_numpy(np.zeros(self._pool_shape, np.float32), graphs.device)
             for _ in range(self.plan.layers)
         ]
+
+    def rest(self) -> None:
+        """The pools are of fixed size, and stay on the device."""
 
     def _encode(self, batch: Batch) -> None:
         self._run(self.plan.encoder[0], batch, [])

@@ -103,11 +103,11 @@ class Scheduler:
                 job.future.set_result([])
         return job.future
 
-    def take(self, worker: int, running: int, rooms: dict[Lane, Room]) -> list[Sentence] | None:
-        """Sentences for a worker that has `running` already. An idle one waits here. None means stop."""
+    def take(self, worker: int, running: int, rooms: dict[Lane, Room], wait: float | None) -> list[Sentence] | None:
+        """Sentences for a worker that has `running` already. An idle one waits up to `wait` s. None means stop."""
         with self._changed:
             self._running[worker] = running
-            self._changed.wait_for(lambda: running or self._closed or any(self._lanes.values()))
+            self._changed.wait_for(lambda: running or self._closed or any(self._lanes.values()), wait)
             if self._closed:
                 return None
             share = math.ceil((self.waiting + sum(self._running)) / len(self._running)) - running

@@ -67,7 +67,7 @@ class Search:
     """
 
     def __init__(self, runner: Runner, special: SpecialTokens) -> None:
-        self._runner = runner
+        self.runner = runner
         self._special = special
         self._seats = np.zeros(runner.seats, SEAT)
         self._free = list(range(runner.seats))
@@ -84,7 +84,7 @@ class Search:
     def admit(self, tasks: Sequence[Task]) -> list[int]:
         """Encode sentences and give each a seat, by which `step` reports it."""
         seats = [self._free.pop() for _ in tasks]
-        self._runner.admit(np.array(seats, np.int32), [task.source for task in tasks])
+        self.runner.admit(np.array(seats, np.int32), [task.source for task in tasks])
         for seat, task in zip(seats, tasks, strict=True):
             self._tasks[seat], self._finished[seat] = task, []
             self._seats[seat] = (task.beam, task.n_best, task.max_length, task.margin, task.length_penalty, -math.inf)
@@ -119,7 +119,7 @@ class Search:
     def release(self, seat: int) -> list[Hypothesis]:
         """Take a sentence out of the batch, ended or not."""
         self._rows = self._rows[self._rows["seat"] != seat]
-        self._runner.release(seat)
+        self.runner.release(seat)
         self._free.append(seat)
         return self._finished.pop(seat)[: self._tasks.pop(seat).n_best]
 
@@ -129,7 +129,7 @@ class Search:
             self._rows[field].copy() for field in ("seat", "parent", "token", "position")
         )
         count = int(self._seats["beam"][seats].max()) + 1  # One of them may be the end token.
-        words, log_probs = self._runner.step(seats, parents, tokens, positions, count)
+        words, log_probs = self.runner.step(seats, parents, tokens, positions, count)
         if np.isnan(log_probs).any():
             raise ArithmeticError("the model's scores are not numbers")
         self._tokens = extend(self._tokens, parents, positions, tokens)

@@ -12,6 +12,8 @@ from tolka.engine.search import Search
 from tolka.errors import EngineError
 from tolka_models.errors import describe
 
+REST_SECONDS = 1.0
+
 log = logging.getLogger("tolka")
 
 
@@ -41,7 +43,7 @@ class Worker(threading.Thread):
 
     def run(self) -> None:
         try:
-            while (taken := self._scheduler.take(self._number, len(self._seated), self._rooms())) is not None:
+            while (taken := self._take()) is not None:
                 self._arriving = taken
                 try:
                     self._advance()
@@ -53,6 +55,14 @@ class Worker(threading.Thread):
         finally:
             self._scheduler.close()  # A dead worker must leave no caller waiting.
             self._fail("The engine has stopped")
+
+    def _take(self) -> list[Sentence] | None:
+        """Wait for work, and give the last batches' memory back if none comes soon."""
+        taken = self._scheduler.take(self._number, len(self._seated), self._rooms(), REST_SECONDS)
+        if taken == [] and not self._seated:
+            self._search.runner.rest()
+            return self._scheduler.take(self._number, 0, self._rooms(), None)
+        return taken
 
     def _advance(self) -> None:
         if self._arriving:
