@@ -1,6 +1,7 @@
 """The loss, clustering and PVQ, each against an independent statement of it."""
 
 import math
+from pathlib import Path
 
 import pytest
 import torch
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 
 from tiny import tiny_model
+from tolka_models.bundle import Bundle
 from tolka_train.checkpoints import Checkpoints, Progress
 from tolka_train.clustering import kmeans, spread_centres
 from tolka_train.compact import collapsed, frozen
@@ -98,3 +100,14 @@ def test_the_best_checkpoints_are_kept_and_averaged(tmp_path):
     assert len(list(tmp_path.glob("step-*"))) == 2
     checkpoints.load_average(progress.best(2))
     assert network.weight.item() == 3
+
+
+def test_a_released_checkpoint_opens_whole():
+    folder = Path(__file__).parent / "released" / "1-compact"
+    model = Bundle(folder / "bundle").load()
+    network = Network(model.description.spec)
+    optimizer = torch.optim.AdamW(network.parameters())
+    assert Checkpoints(folder / "checkpoints", network, optimizer).restore() == Progress(step=1, bleu={1: 2.5})
+    for name, array in network.arrays().items():
+        assert array == pytest.approx(model.weights[name], abs=0.02)
+    assert all(optimizer.state[p]["exp_avg"].shape == p.shape for p in network.parameters())

@@ -80,7 +80,8 @@ class Block(nn.Module):
     def forward(self, x: Tensor, *context: Tensor) -> Tensor:
         pre = self.spec.norm_place == "pre"
         x = x + self.dropout(self.change(self.norm(x) if pre else x, *context))
-        return x if pre else self.norm(x)
+        output: Tensor = x if pre else self.norm(x)
+        return output
 
 
 class Attention(Block):
