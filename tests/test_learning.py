@@ -9,11 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional as F
 
-from tiny import tiny_model
+from samples import many_sentences
+from tiny import network_log_probs, tiny_model
 from tolka_models.bundle import Bundle
 from tolka_train.checkpoints import Checkpoints, Progress
 from tolka_train.clustering import kmeans, spread_centres
-from tolka_train.compact import collapsed, frozen
+from tolka_train.compact import collapsed, frozen, reordered
+from tolka_train.corpus import find_corpora
+from tolka_train.examples import Examples
 from tolka_train.loss import Goal, OutputLoss
 from tolka_train.network import Dropout, Network
 from tolka_train.recipe import CompressStage, ShortlistStage
@@ -111,3 +114,15 @@ def test_a_released_checkpoint_opens_whole():
     for name, array in network.arrays().items():
         assert array == pytest.approx(model.weights[name], abs=0.02)
     assert all(optimizer.state[p]["exp_avg"].shape == p.shape for p in network.parameters())
+
+
+@pytest.mark.parametrize("options", [{"gated_feed_forward": True, "output_bias": True}, {"norm_place": "post"}])
+def test_reordering_keeps_the_function_and_puts_the_weightiest_column_last(options, tmp_path):
+    model = tiny_model(positions="relative", **options)
+    model.weights["embedding.weight"][:, 5] *= 10
+    (tmp_path / "text.tsv").write_text("\n".join(f"{text}\t{text}" for text in many_sentences(20)))
+    corpora = find_corpora([str(tmp_path / "text")], model.description.pairs)
+    moved = reordered(model, Examples(corpora, model.tokenizer(), 256))
+    assert (moved.weights["embedding.weight"][:, -1] == model.weights["embedding.weight"][:, 5]).all()
+    before, after = (network_log_probs(each, [[5, 6, 7]], [[8, 9]]) for each in (model, moved))
+    assert after == pytest.approx(before, abs=1e-3)

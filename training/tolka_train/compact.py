@@ -1,11 +1,38 @@
 """Compact PVQ: dynamic compression of a dense table, and freezing it into codes."""
 
+import re
+
 import torch
 from torch import Tensor
 
+from tolka_models.bundle import Model
 from tolka_train.clustering import centroids, kmeans, spread_centres
+from tolka_train.examples import Examples
 from tolka_train.network import Network
 from tolka_train.recipe import CompressStage
+from tolka_train.states import decoder_states
+
+REORDER_SENTENCES = 50  # Of each corpus.
+
+
+def reordered(model: Model, examples: Examples) -> Model:
+    """The same function, with the columns that matter most to the logits last, where they stay exclusive.
+
+    Every weight that reads or writes the residual stream is permuted alike. Sinusoidal positions
+    tie each column to its place, so such a model is returned as it is.
+    """
+    if model.description.spec.positions == "sinusoidal":
+        return model
+    network = Network.of(model)
+    states = decoder_states(network, examples, REORDER_SENTENCES)
+    order = (states.square().mean(0) * network.output_table().var(0)).argsort(stable=True).numpy()
+    weights = network.arrays()
+    for name, array in weights.items():
+        if re.search(r"\.(output|down)\.", name):
+            weights[name] = array[order]
+        elif re.search(r"\.norm\.|\.weight$", name):
+            weights[name] = array[..., order]
+    return Model(network.to_model(model).description, weights, model.vocabulary)
 
 
 def cluster_blocks(table: Tensor, weights: Tensor, stage: CompressStage, clusters: int) -> tuple[Tensor, Tensor]:

@@ -23,11 +23,12 @@ from tolka_models.files import make_once, sha256
 from tolka_models.overlay import write_overlay
 from tolka_models.store import Store
 from tolka_models.tokenizer import Pair
+from tolka_train.compact import reordered
 from tolka_train.corpus import find_corpora
 from tolka_train.evaluation import dev_bleu, measure
 from tolka_train.examples import Examples
 from tolka_train.processes import Processes
-from tolka_train.recipe import Recipe, ShortlistStage, Stage
+from tolka_train.recipe import CompressStage, Recipe, ShortlistStage, Stage
 from tolka_train.scratch import new_model
 from tolka_train.shortlist import add_shortlist
 from tolka_train.trainer import Setting, Trainer
@@ -107,10 +108,12 @@ class Job:
 
     def _run_stage(self, number: int, stage: Stage) -> tuple[Model, dict[str, Any]]:
         recipe, model = self._recipe, self._after(number - 1).load()
+        torch.manual_seed(recipe.seed)
         if isinstance(stage, ShortlistStage):
-            dev, train = Examples(self._dev, model.tokenizer(), recipe.max_tokens), self._examples
-            torch.manual_seed(recipe.seed)
-            return self._processes.once(lambda: add_shortlist(model, stage, train, dev))
+            dev = Examples(self._dev, model.tokenizer(), recipe.max_tokens)
+            return self._processes.once(partial(add_shortlist, model, stage, self._examples, dev))
+        if isinstance(stage, CompressStage):
+            model = self._processes.once(partial(reordered, model, self._examples))
         setting = Setting(
             examples=self._examples,
             validate=partial(dev_bleu, corpora=self._dev, lines=recipe.dev_lines, scratch=self._work),

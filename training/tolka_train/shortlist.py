@@ -5,13 +5,13 @@ from dataclasses import dataclass, fields
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from tolka_models.bundle import Model
 from tolka_train.clustering import assign, centroids, word_weights
 from tolka_train.examples import Examples
-from tolka_train.network import PAD, Network
+from tolka_train.network import Network
 from tolka_train.recipe import ShortlistStage
+from tolka_train.states import decoder_states
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,11 @@ def add_shortlist(
     table = network.output_table()
     bias = network.bias().detach()
     weights = word_weights(train.frequencies(train.targets, spec.vocab_size))
-    tables = fit_tables(table, bias, _states(network, train, stage.sentences), weights, stage)
+    tables = fit_tables(table, bias, decoder_states(network, train, stage.sentences), weights, stage)
     added = {f"pvq.{field.name}": getattr(tables, field.name).numpy() for field in fields(tables)}
     added["pvq.codes"] = added["pvq.codes"].astype(np.int32)
     fitted = Model(model.description.model_copy(update={"spec": spec}), {**model.weights, **added}, model.vocabulary)
-    return fitted, recall(tables, table, bias, _states(network, dev, stage.sentences), stage.candidates)
+    return fitted, recall(tables, table, bias, decoder_states(network, dev, stage.sentences), stage.candidates)
 
 
 def fit_tables(table: Tensor, bias: Tensor, states: Tensor, weights: Tensor, stage: ShortlistStage) -> Tables:
@@ -91,13 +91,3 @@ def _principal(points: Tensor, weights: Tensor, count: int) -> tuple[Tensor, Ten
     """The `count` directions [dims, count] of most weighted variance, and the deviation along each."""
     variances, axes = torch.linalg.eigh((points.T * (weights / weights.sum())) @ points)
     return axes[:, -count:], variances[-count:].clamp(min=1e-12).sqrt()
-
-
-def _states(network: Network, examples: Examples, sentences: int) -> Tensor:
-    """[tokens, D]: the decoder's final states on `sentences` random pairs of each corpus."""
-    chosen = np.concatenate([span.start + torch.randperm(len(span))[:sentences].numpy() for _, span in examples.spans])
-    states = []
-    for indices in tqdm(examples.group(chosen, 1024), "Decoder states", disable=None):
-        batch = examples.batch(indices, torch.device("cpu"))
-        states.append(network(batch.source, batch.previous)[batch.target != PAD])
-    return torch.cat(states)
