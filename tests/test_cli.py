@@ -76,6 +76,13 @@ def test_a_pulled_model_is_listed_and_needs_no_hub(tmp_path):
     assert tolka("models", "--home", tmp_path / "empty").stdout == b""
 
 
+def test_onnx_runtime_starts_no_usage_reporting(tiny_bundle, tmp_path):
+    """When it does, it keeps a device identifier and a queue of events in the user's cache folder."""
+    variables = {"HOME": str(tmp_path), "TOLKA_HOME": os.environ["TOLKA_HOME"]}
+    subprocess.run([*TOLKA, "pull", tiny_bundle], env=variables, check=True)
+    assert not list(tmp_path.rglob("Microsoft"))
+
+
 def test_every_server_setting_has_a_variable():
     variables = {option.opts[0]: option.envvar for option in main.commands["serve"].params}
     assert variables["--batch-rows"] == "TOLKA_BATCH_ROWS" and all(variables.values())

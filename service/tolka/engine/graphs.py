@@ -21,6 +21,7 @@ log = logging.getLogger("tolka")
 class Graphs:
     def __init__(self, folder: Path, device: Device) -> None:
         self.device = device
+        ort.disable_telemetry_events()  # For a program that loaded ONNX Runtime before Tolka.
         try:
             self.plan = Plan.model_validate_json((folder / PLAN).read_bytes())
             self.tables = load_file(folder / TABLES) if self.plan.form == "cut" else {}
@@ -73,4 +74,3 @@ def _share_one_arena() -> None:
     """Let all pieces reuse the same warm buffers, where each would otherwise keep its own."""
     memory = ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT)
     ort.create_and_register_allocator(memory, ort.OrtArenaCfg({}))
-    ort.disable_telemetry_events()
