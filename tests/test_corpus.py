@@ -62,6 +62,19 @@ def test_a_bad_corpus_is_named_by_file_and_line(tmp_path, files, message):
         corpus(tmp_path, files).count()
 
 
+@pytest.mark.parametrize(
+    ("line", "pair"),
+    [
+        ('"say ""no"" twice"\tsag nein', ('say "no" twice', "sag nein")),
+        ('"the door"\t"die Tür"', ("the door", "die Tür")),
+        ('"No."\t„Nein.“', ('"No."', "„Nein.“")),
+        ('"No," she said\t"Nein", sagte sie', ('"No," she said', '"Nein", sagte sie')),
+    ],
+)
+def test_a_spreadsheets_quotes_are_undone_and_the_texts_own_kept(tmp_path, line, pair):
+    assert list(corpus(tmp_path, {"text.tsv": line.encode()})) == [pair]
+
+
 def test_dropped_pairs_are_counted(tmp_path):
     lines = ["Anna\tAnna", "\tAnna", "", "Anna\t" + "boat " * 30]
     examples = Examples([corpus(tmp_path, {"text.tsv": "\n".join(lines).encode()})], tiny_model().tokenizer(), 20)

@@ -1,6 +1,7 @@
 """Parallel text on disk, read as a stream."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,8 @@ from pathlib import Path
 
 from tolka.errors import InputError
 from tolka_models.tokenizer import Pair
+
+_QUOTED = re.compile(r'"(?:[^"]|"")*"')
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class Corpus:
             columns = [column.strip() for column in line.split("\t")] if line.strip() else ["", ""]
             if len(columns) < 2 or any(columns[2:]):
                 raise InputError(f"{self.files[0]}: line {number} has {len(columns)} tab-separated columns, not 2")
-            yield columns[0], columns[1]
+            yield _unquoted(columns[0], columns[1])
 
 
 def find_corpora(prefixes: Sequence[str], pairs: Sequence[Pair]) -> list[Corpus]:
@@ -72,6 +75,16 @@ def _find(prefix: str, pairs: Sequence[Pair]) -> list[Corpus]:
         return [Corpus(named[0], (table,))]
     expected = ", ".join(f"{prefix}.{pair.source} with {prefix}.{pair.target}" for pair in pairs)
     raise InputError(f"No corpus at {prefix}: expected {expected}, or {prefix}.tsv (each may end in .gz)")
+
+
+def _unquoted(source: str, target: str) -> tuple[str, str]:
+    """Undo a spreadsheet's quoting. Quotes around one side alone, with no doubled one inside, are text."""
+    both = _QUOTED.fullmatch(source) and _QUOTED.fullmatch(target)
+    source, target = (
+        text[1:-1].replace('""', '"').strip() if _QUOTED.fullmatch(text) and (both or '""' in text) else text
+        for text in (source, target)
+    )
+    return source, target
 
 
 def _lines(path: Path) -> Iterator[str]:

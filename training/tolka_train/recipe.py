@@ -126,10 +126,11 @@ class Recipe(Record):
     def _usual_scales(cls, fields: Any) -> Any:
         """Fill in what follows from the width and the number of heads."""
         try:
-            head_width = fields.get("head_width", fields["width"] // fields["heads"])
-            usual = {"embedding_scale": fields["width"] ** 0.5, "attention_scale": head_width**-0.5}
+            width = int(fields["width"])
+            head_width = int(fields.get("head_width", width // int(fields["heads"])))
+            usual = {"embedding_scale": width**0.5, "attention_scale": head_width**-0.5}
             return {"head_width": head_width} | usual | fields
-        except (ArithmeticError, AttributeError, KeyError, TypeError):
+        except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError):
             return fields  # Spec names what is wrong.
 
     @model_validator(mode="after")

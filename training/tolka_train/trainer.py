@@ -57,7 +57,7 @@ class Trainer:
         self._teacher = Network.of(teacher).to(processes.device) if stage.distillation else None
         objective = Objective(network, stage)
         self._objective = (
-            DistributedDataParallel(objective, broadcast_buffers=False) if processes.count > 1 else objective
+            DistributedDataParallel(objective, forward_sync_buffers=False) if processes.count > 1 else objective
         )
         groups = [
             {"params": [p for p in network.parameters() if (p.ndim > 1) == matrices], "weight_decay": decay}
