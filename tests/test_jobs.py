@@ -82,9 +82,12 @@ def test_a_finished_bundle_is_replaced_only_on_request(data, tmp_path):
 
 def test_a_killed_job_resumes_to_the_same_result(data, tmp_path):
     recipe = shortened(20).replace("dropout = 0.0", "dropout = 0.1\ndistillation = 0.2")
+    recipe = recipe.replace("cluster_every", "validate_every = 7\ncluster_every").replace(
+        "_clusters = 64", "_clusters = 32"
+    )
     run(recipe, data, tmp_path / "whole")
     out = tmp_path / "killed"
-    for stage in (1, 3):
+    for stage in (1, 2, 3):
         with subprocess.Popen(command(recipe, data, out)) as process:
             while not list(out.glob(f"*/*/checkpoints-{stage}/latest.safetensors")):
                 assert process.poll() is None

@@ -14,7 +14,7 @@ from tiny import network_log_probs, tiny_model
 from tolka_models.bundle import Bundle
 from tolka_train.checkpoints import Checkpoints, Progress
 from tolka_train.clustering import kmeans, spread_centres
-from tolka_train.compact import collapsed, frozen, reordered
+from tolka_train.compact import cluster_blocks, collapsed, frozen, reordered
 from tolka_train.corpus import find_corpora
 from tolka_train.examples import Examples
 from tolka_train.loss import Goal, OutputLoss
@@ -68,7 +68,8 @@ def test_dynamic_compression_follows_the_patents_schedule():
     stage = CompressStage(kind="compress", steps=50, exclusive_dims=8, blocks=2, **settings)
     table = torch.randn(80, 32)
     for step, clusters in [(0, 20), (10, 14), (20, 8), (30, 5), (40, 5)]:
-        blocks = collapsed(table, torch.ones(80), stage, step).chunk(2, 1)
+        codes = cluster_blocks(table, torch.ones(80), stage, stage.clusters_at(step))
+        blocks = collapsed(table, torch.ones(80), stage, codes).chunk(2, 1)
         assert [(block.shape[1], len(block.unique(dim=0))) for block in blocks] == [(12, clusters)] * 2
 
 
@@ -76,8 +77,10 @@ def test_freezing_a_collapsed_table_loses_nothing_and_leaves_no_dense_one():
     stage = CompressStage(kind="compress", steps=0, clusters=5, begin_clusters=5, exclusive_dims=8, blocks=3)
     network, weights = Network.of(tiny_model()), torch.ones(80)
     table = network.embedding.weight.data
-    table[:, :24] = collapsed(table, weights, stage, 0)
-    compact = frozen(network, weights, stage)
+    codes = cluster_blocks(table, weights, stage, 5)
+    table[:, :24] = collapsed(table, weights, stage, codes)
+    assert cluster_blocks(table + 0.01 * torch.randn(80, 32), weights, stage, 5, codes).equal(codes)
+    compact = frozen(network, weights, stage, codes)
     torch.testing.assert_close(compact.input_table(), table)
     assert (80, 32) not in [array.shape for array in compact.arrays().values()]
 

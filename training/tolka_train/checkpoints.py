@@ -37,6 +37,7 @@ class Checkpoints:
         self._latest = folder / "latest.safetensors"
         self._network = network
         self._optimizer = optimizer
+        self.extras: dict[str, Tensor] = {}  # Whatever else the stage needs in order to resume.
 
     def restore(self) -> Progress:
         if not self._latest.exists():
@@ -46,7 +47,10 @@ class Checkpoints:
         parameters = dict(self._network.named_parameters())
         for name, tensor in tensors.items():
             owner, key = name.split(":")
-            self._optimizer.state[parameters[owner]][key] = tensor.to(parameters[owner].device, copy=True)
+            if owner == "extras":
+                self.extras[key] = tensor.clone()
+            else:
+                self._optimizer.state[parameters[owner]][key] = tensor.to(parameters[owner].device, copy=True)
         with safe_open(self._latest, "pt") as file:
             return Progress.model_validate_json(file.metadata()["progress"])
 
@@ -60,7 +64,8 @@ class Checkpoints:
             for name, parameter in self._network.named_parameters()
             for key, tensor in self._optimizer.state.get(parameter, {}).items()
         }
-        self._write(self._latest, self._network.state_dict() | moments, progress)
+        extras = {f"extras:{key}": tensor for key, tensor in self.extras.items()}
+        self._write(self._latest, self._network.state_dict() | moments | extras, progress)
         for path in set(self._folder.glob("step-*")) - set(map(self._snapshot, best)):
             path.unlink()
 

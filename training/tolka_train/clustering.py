@@ -8,7 +8,7 @@ from torch import Tensor
 
 def word_weights(frequencies: Tensor) -> Tensor:
     """How much each word's error counts. The floor keeps words that the text lacks, such as names, usable."""
-    return (frequencies + 0.2).sqrt()
+    return frequencies + 0.2
 
 
 def centroids(points: Tensor, weights: Tensor, codes: Tensor, clusters: int) -> Tensor:

@@ -35,29 +35,45 @@ def reordered(model: Model, examples: Examples) -> Model:
     return Model(network.to_model(model).description, weights, model.vocabulary)
 
 
-def cluster_blocks(table: Tensor, weights: Tensor, stage: CompressStage, clusters: int) -> tuple[Tensor, Tensor]:
-    """Codes [V, blocks] and codebooks [blocks, K, block width] for the shared columns of `table`."""
+def cluster_blocks(
+    table: Tensor, weights: Tensor, stage: CompressStage, clusters: int, previous: Tensor | None = None
+) -> Tensor:
+    """Codes [V, blocks] for the shared columns of `table`.
+
+    k-means starts from `previous` codes if there are any: starting afresh would break up
+    clusters that the model has been learning to live with.
+    """
     clusters = min(clusters, len(table))
-    blocks = [block.contiguous() for block in table[:, : -stage.exclusive_dims].chunk(stage.blocks, 1)]
-    codes = [
-        kmeans(block, weights, spread_centres(block, weights, clusters), stage.rounds, stage.balanced)
-        for block in blocks
-    ]
-    codebooks = [centroids(block, weights, own, clusters) for block, own in zip(blocks, codes, strict=True)]
-    return torch.stack(codes, 1), torch.stack(codebooks)
+    codes = []
+    for index, block in enumerate(_blocks(table, stage)):
+        if previous is None:
+            centres = spread_centres(block, weights, clusters)
+        else:
+            centres = centroids(block, weights, previous[:, index], clusters)
+        codes.append(kmeans(block, weights, centres, stage.rounds, stage.balanced))
+    return torch.stack(codes, 1)
 
 
-def collapsed(table: Tensor, weights: Tensor, stage: CompressStage, step: int) -> Tensor:
-    """The shared columns [V, D − X] with each row's blocks replaced by their centroids, as due after `step` steps."""
-    codes, codebooks = cluster_blocks(table, weights, stage, stage.clusters_at(step))
-    return codebooks[torch.arange(stage.blocks), codes].flatten(1)
+def collapsed(table: Tensor, weights: Tensor, stage: CompressStage, codes: Tensor) -> Tensor:
+    """The shared columns [V, D − X], with each row's blocks replaced by their centroids."""
+    return _codebooks(table, weights, stage, codes, int(codes.max()) + 1)[torch.arange(stage.blocks), codes].flatten(1)
 
 
-def frozen(network: Network, weights: Tensor, stage: CompressStage) -> Network:
+def _blocks(table: Tensor, stage: CompressStage) -> list[Tensor]:
+    return [block.contiguous() for block in table[:, : -stage.exclusive_dims].chunk(stage.blocks, 1)]
+
+
+def _codebooks(table: Tensor, weights: Tensor, stage: CompressStage, codes: Tensor, clusters: int) -> Tensor:
+    """[blocks, K, block width]."""
+    blocks = zip(_blocks(table, stage), codes.T, strict=True)
+    return torch.stack([centroids(block, weights, own, clusters) for block, own in blocks])
+
+
+def frozen(network: Network, weights: Tensor, stage: CompressStage, codes: Tensor) -> Network:
     """The network with a two-part table in place of its dense one."""
     state = network.state_dict()
     table = state.pop("embedding.weight").cpu()
-    codes, codebooks = cluster_blocks(table, weights, stage, stage.clusters)
+    codebooks = _codebooks(table, weights, stage, codes, stage.clusters)
     parts = {"pvq.codes": codes, "pvq.codebook": codebooks, "pvq.exclusive": table[:, -stage.exclusive_dims :]}
     compact = Network(stage.result(network.spec))
     compact.load_state_dict(state | parts)

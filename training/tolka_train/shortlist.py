@@ -37,7 +37,8 @@ def add_shortlist(
     spec, network = stage.result(model.description.spec), Network.of(model)
     table = network.output_table()
     bias = network.bias().detach()
-    weights = word_weights(train.frequencies(train.targets, spec.vocab_size))
+    # Rescoring forgives errors but not omissions, so rare words count for more than their frequency.
+    weights = word_weights(train.frequencies(train.targets, spec.vocab_size)).sqrt()
     tables = fit_tables(table, bias, decoder_states(network, train, stage.sentences), weights, stage)
     added = {f"pvq.{field.name}": getattr(tables, field.name).numpy() for field in fields(tables)}
     added["pvq.codes"] = added["pvq.codes"].astype(np.int32)

@@ -18,7 +18,7 @@ from tolka_models.bundle import Model
 from tolka_models.spec import Array
 from tolka_train.checkpoints import Checkpoints, Progress
 from tolka_train.clustering import word_weights
-from tolka_train.compact import collapsed, frozen
+from tolka_train.compact import cluster_blocks, collapsed, frozen
 from tolka_train.display import Show, display
 from tolka_train.examples import Examples
 from tolka_train.loss import Objective
@@ -118,11 +118,20 @@ class Trainer:
         self._optimizer.zero_grad()
         return float(loss.detach())
 
+    def _cluster(self, stage: CompressStage, step: int, clusters: int) -> torch.Tensor:
+        """New codes, which start from the last ones if those had as many clusters."""
+        last_step = (step - 1) // stage.cluster_every * stage.cluster_every
+        previous = self._checkpoints.extras.get("codes") if stage.clusters_at(last_step) == clusters else None
+        seed_torch(*self._setting.seed, step)
+        table = self._network.embedding.weight.detach().cpu()
+        return cluster_blocks(table, self._word_weights, stage, clusters, previous)
+
     @torch.no_grad()
     def _collapse(self, stage: CompressStage, step: int) -> None:
         table = self._network.embedding.weight
-        seed_torch(*self._setting.seed, step)
-        shared = self._processes.once(lambda: collapsed(table.detach().cpu(), self._word_weights, stage, step))
+        codes = self._processes.once(lambda: self._cluster(stage, step, stage.clusters_at(step)))
+        self._checkpoints.extras["codes"] = codes
+        shared = collapsed(table.detach().cpu(), self._word_weights, stage, codes)
         table[:, : shared.shape[1]] = shared
         if moments := self._optimizer.state.get(table):
             moments["exp_avg"][:, : shared.shape[1]] = 0  # It was momentum for the values just overwritten.
@@ -134,8 +143,8 @@ class Trainer:
         """Freeze the codes; or take the best step's weights, or the best steps' average if that is no worse."""
         candidates = []
         if isinstance(self._stage, CompressStage):
-            seed_torch(*self._setting.seed, progress.step)
-            candidates.append(frozen(self._network, self._word_weights, self._stage).to_model(self._model))
+            codes = self._cluster(self._stage, progress.step, self._stage.clusters)
+            candidates.append(frozen(self._network, self._word_weights, self._stage, codes).to_model(self._model))
         elif best := progress.best(self._stage.average):
             for steps in dict.fromkeys([tuple(best), tuple(best[:1])]):
                 self._checkpoints.load_average(steps)
