@@ -63,9 +63,8 @@ def main() -> None:
         )
         texts = [sentence.format(number) for number in range(1000)]
         server.client.post("/translate", json={"q": texts, "source": "en", "target": "de"}).raise_for_status()
-        print(f"Resident at the end of {len(texts)} sentences: {memory().rss / 1e6:.0f} MB")
         time.sleep(3)
-        print(f"Resident when idle again: {memory().rss / 1e6:.0f} MB")
+        print(f"Resident when idle after {len(texts)} sentences: {memory().rss / 1e6:.0f} MB")
 
 
 if __name__ == "__main__":
