@@ -9,7 +9,7 @@ import click
 
 from tolka.commands import Commands, setting
 from tolka.documents.plain import read_lines, write_text
-from tolka.settings import BATCH_ROWS, CACHE_TOKENS, Limits
+from tolka.settings import BATCH_ROWS, CACHE_TOKENS, MAX_QUEUE, Limits
 from tolka.streams import translate_lines
 from tolka.translator import Translator
 from tolka_models.bundle import Bundle
@@ -54,15 +54,17 @@ def main() -> None:
 @engine_settings
 @setting("--max-body-bytes", type=POSITIVE, default=Limits.max_body_bytes, help="The largest request.")
 @setting("--max-texts", type=POSITIVE, default=Limits.max_texts, help="The most texts in a request.")
-@setting("--max-queue", type=POSITIVE, default=Limits.max_queue, help="Waiting sentences before refusing more.")
-def serve(host: str, port: int, max_body_bytes: int, max_texts: int, max_queue: int, **engine: Any) -> None:
+@setting(
+    "--max-queue", type=POSITIVE, default=MAX_QUEUE, help="The most sentences in a request, and waiting in a lane."
+)
+def serve(host: str, port: int, max_body_bytes: int, max_texts: int, **engine: Any) -> None:
     """Serve translations over HTTP."""
     import uvicorn  # The other commands start faster without the web stack.
 
     from tolka.api.app import create_app
 
-    with Translator(max_queue=max_queue, **engine) as translator:
-        app = create_app(translator, Limits(max_body_bytes, max_texts, max_queue))
+    with Translator(**engine) as translator:
+        app = create_app(translator, Limits(max_body_bytes, max_texts))
         uvicorn.run(app, host=host, port=port, access_log=False)
 
 

@@ -26,13 +26,14 @@ def reordered(model: Model, examples: Examples) -> Model:
     network = Network.of(model)
     states = decoder_states(network, examples, REORDER_SENTENCES)
     order = (states.square().mean(0) * network.output_table().var(0)).argsort(stable=True).numpy()
-    weights = network.arrays()
+    plain = network.to_model(model)
+    weights = dict(plain.weights)
     for name, array in weights.items():
         if re.search(r"\.(output|down)\.", name):
             weights[name] = array[order]
         elif re.search(r"\.norm\.|\.weight$", name):
             weights[name] = array[..., order]
-    return Model(network.to_model(model).description, weights, model.vocabulary)
+    return Model(plain.description, weights, model.vocabulary)
 
 
 def cluster_blocks(
