@@ -16,6 +16,7 @@ from tolka_train.network import Network, pad
 RNG = np.random.default_rng(0)
 SOURCES = [RNG.integers(3, 80, size).tolist() for size in (1, 7, 33, 16)]
 TARGETS = [RNG.integers(3, 80, size).tolist() for size in (3, 20, 1, 9)]
+STREAMS = [RNG.integers(3, 80, size).tolist() for size in (3, 3, 20, 6, 1, 12, 9, 8)]
 RESCORED = RescoredPVQ(clusters=3, exclusive_dims=8, candidates=20)
 OPTIONS = {
     "plain": {},
@@ -28,16 +29,31 @@ OPTIONS = {
     "many blocks": {"pvq": CompactPVQ(clusters=7, exclusive_dims=8, blocks=12), "output_scale": 0.2},
     "odd sizes": {"heads": 3, "head_width": 20, "width": 26, "feed_forward_width": 31, "vocab_size": 301},
 }
+BOTH = {"bidirectional": True, "future_attention": True}
+RECURRENT = {"decoder": "recurrent", "context_gate": True}
+OPTIONS |= {
+    "context gate": {"context_gate": True},
+    "recurrent": {"decoder": "recurrent"},
+    "recurrent, gate, odd sizes": RECURRENT | OPTIONS["odd sizes"],
+    "recurrent, gate, t5": RECURRENT | OPTIONS["t5"] | {"norm_place": "post"},
+    "directions apart": {"bidirectional": True},
+    "bidirectional, t5": BOTH | OPTIONS["t5"],
+    "all three methods": BOTH | OPTIONS["odd sizes"] | OPTIONS["blocks"] | {"context_gate": True, "norm_place": "post"},
+}
+
+
+def targets_for(options):
+    return STREAMS if options.get("bidirectional") else TARGETS
 
 
 @pytest.mark.parametrize("options", OPTIONS.values(), ids=OPTIONS)
 @pytest.mark.parametrize("form", ["cut", "whole"])
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("int8", 0.15)])
 def test_steps_equal_the_network(options, form, precision, tolerance, tmp_path):
-    model = tiny_model(**options)
-    expected = network_log_probs(model, SOURCES, TARGETS)
-    steps = list(forced_steps(open_graphs(model, form, precision, tmp_path), SOURCES, TARGETS))
-    assert len(steps) == sum(len(target) + 1 for target in TARGETS)
+    model, targets = tiny_model(**options), targets_for(options)
+    expected = network_log_probs(model, SOURCES, targets)
+    steps = list(forced_steps(open_graphs(model, form, precision, tmp_path), SOURCES, targets))
+    assert len(steps) == sum(len(target) + 1 for target in targets)
     for i, position, words, log_probs in steps:
         np.testing.assert_allclose(log_probs, expected[i, position, words], atol=tolerance)
         np.testing.assert_allclose(log_probs, -np.sort(-expected[i, position])[:17], atol=tolerance)
@@ -61,8 +77,9 @@ def test_lookup_softmax_equals_the_expanded_table(form, tmp_path):
 
 
 @pytest.mark.parametrize("precision", ["float32", "int8"])
-def test_the_whole_form_is_standard_onnx(precision, tmp_path):
-    export(tiny_model(pvq=RESCORED, **OPTIONS["t5"]), "whole", precision, tmp_path)
+@pytest.mark.parametrize("options", [{}, RECURRENT, BOTH])
+def test_the_whole_form_is_standard_onnx(precision, options, tmp_path):
+    export(tiny_model(pvq=RESCORED, **OPTIONS["t5"], **options), "whole", precision, tmp_path)
     for side in ("encoder", "decoder"):
         onnx.checker.check_model(tmp_path / f"{side}.onnx", full_check=True)
         assert {node.domain for node in onnx.load(tmp_path / f"{side}.onnx").graph.node} == {""}
@@ -71,10 +88,12 @@ def test_the_whole_form_is_standard_onnx(precision, tmp_path):
 @pytest.mark.parametrize("options", OPTIONS.values(), ids=OPTIONS)
 def test_int8_scores_do_not_depend_on_the_batch(options, tmp_path):
     graphs = open_graphs(tiny_model(**{"pvq": RESCORED} | options), "cut", "int8", tmp_path)
-    together = {(i, position): scores.tolist() for i, position, _, scores in forced_steps(graphs, SOURCES, TARGETS)}
-    for i, (source, target) in enumerate(zip(SOURCES, TARGETS, strict=True)):
-        for _, position, _, scores in forced_steps(graphs, [source], [target]):
-            assert scores.tolist() == together[i, position]
+    targets = targets_for(options)
+    streams = len(targets) // len(SOURCES)
+    together = {(i, position): scores.tolist() for i, position, _, scores in forced_steps(graphs, SOURCES, targets)}
+    for first, source in zip(range(0, len(targets), streams), SOURCES, strict=True):
+        for i, position, _, scores in forced_steps(graphs, [source], targets[first : first + streams]):
+            assert scores.tolist() == together[first + i, position]
 
 
 @pytest.mark.parametrize("rows", [1, 5])

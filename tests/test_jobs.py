@@ -17,13 +17,14 @@ from tolka_models.bundle import Bundle
 from tolka_models.overlay import apply_overlay
 from toy import write_toy
 
-TOY = (Path(__file__).parent.parent / "training" / "recipes" / "toy-pvq.toml").read_text()
+RECIPES = Path(__file__).parent.parent / "training" / "recipes"
+TOY = (RECIPES / "toy-pvq.toml").read_text()
 PYTHON = [sys.executable, "-m"]
 
 
-def shortened(divisor):
-    """The toy recipe with every count of steps divided."""
-    return re.sub(r"((?:steps|_every) = )(\d+)", lambda match: f"{match[1]}{int(match[2]) // divisor}", TOY)
+def shortened(divisor, recipe=TOY):
+    """A toy recipe with every count of steps divided."""
+    return re.sub(r"((?:steps|_every) = )(\d+)", lambda match: f"{match[1]}{int(match[2]) // divisor}", recipe)
 
 
 def command(recipe, data, out, launcher=PYTHON):
@@ -67,6 +68,25 @@ def test_the_bundle_is_served(trained, data):
         reply = server.client.post("/translate", json={"q": source, "source": "en", "target": "de"}).json()
         assert server.client.get("/models").json()[0]["pvq"]["mode"] == "compact"
     assert sum(map(str.__eq__, reply["translatedText"], target)) >= 15
+
+
+def test_a_shorter_recurrent_toy_run_learns(data, tmp_path):
+    report = run(shortened(5, (RECIPES / "toy-gate.toml").read_text()), data, tmp_path)
+    assert report["after"]["dev"][0]["bleu"] >= 90
+
+
+def test_one_bundle_with_all_three_methods_learns_and_is_served(data, tmp_path):
+    recipe = (RECIPES / "toy-bidirectional.toml").read_text() + TOY[TOY.index('\n[[stage]]\nkind = "compress"') :]
+    recipe = recipe.replace("bidirectional = true", "bidirectional = true\ncontext_gate = true")
+    run(shortened(5, recipe), data, tmp_path)
+    source, target = ((data / f"test.{language}").read_text().splitlines()[:20] for language in ("en", "de"))
+    with running_server("--model", str(tmp_path / "bundle")) as server:
+        reply = server.client.post("/translate", json={"q": source, "source": "en", "target": "de"}).json()
+        (model,) = server.client.get("/models").json()
+    assert model["context_gate"] and model["bidirectional"] and model["pvq"]["mode"] == "compact"
+    assert sum(map(str.__eq__, reply["translatedText"], target)) >= 15
+    references, backward = ((tmp_path / f"partners/1-{kind}.de").read_text() for kind in ("reference", "backward"))
+    assert sum(map(str.__eq__, references.splitlines(), backward.splitlines())) > 2500
 
 
 def test_a_finished_bundle_is_replaced_only_on_request(data, tmp_path):
@@ -130,12 +150,13 @@ def phrases(tmp_path):
     return tmp_path
 
 
-def test_a_pretrained_model_is_fine_tuned(phrases):
+def test_a_pretrained_model_gains_a_gate_and_is_fine_tuned(phrases):
     recipe = """
         name = "tuned"
         base = "t5-small-pvq"
         source = "en"
         target = "de"
+        add.context_gate = true
         [[stage]]
         kind = "train"
         steps = 12
@@ -146,6 +167,9 @@ def test_a_pretrained_model_is_fine_tuned(phrases):
     run(recipe, phrases, phrases / "out")
     with Translator(phrases / "out" / "bundle") as translator:
         assert translator.translate(["The house is big."], "en", "de")[0].text == "Der Palast ist groß."
+    assert (
+        Bundle(phrases / "out" / "bundle").load().weights["decoder.layers.0.source_attention.gate_target.weight"].any()
+    )
 
 
 def test_a_shortlist_job_writes_an_overlay_that_equals_its_bundle(tiny_bundle, tmp_path):

@@ -12,13 +12,14 @@ from torch.nn import functional as F
 from samples import many_sentences
 from tiny import network_log_probs, tiny_model
 from tolka_models.bundle import Bundle
+from tolka_train.blocks import Dropout
 from tolka_train.checkpoints import Checkpoints, Progress
 from tolka_train.clustering import kmeans, spread_centres
 from tolka_train.compact import cluster_blocks, collapsed, frozen, reordered
 from tolka_train.corpus import find_corpora
 from tolka_train.examples import Examples
 from tolka_train.loss import Goal, OutputLoss
-from tolka_train.network import Dropout, Network
+from tolka_train.network import Network
 from tolka_train.recipe import CompressStage, ShortlistStage
 from tolka_train.shortlist import fit_tables, recall
 
@@ -119,7 +120,14 @@ def test_a_released_checkpoint_opens_whole():
     assert all(optimizer.state[p]["exp_avg"].shape == p.shape for p in network.parameters())
 
 
-@pytest.mark.parametrize("options", [{"gated_feed_forward": True, "output_bias": True}, {"norm_place": "post"}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"gated_feed_forward": True, "output_bias": True},
+        {"norm_place": "post", "context_gate": True},
+        {"decoder": "recurrent", "context_gate": True},
+    ],
+)
 def test_reordering_keeps_the_function_and_puts_the_weightiest_column_last(options, tmp_path):
     model = tiny_model(positions="relative", **options)
     model.weights["embedding.weight"][:, 5] *= 10

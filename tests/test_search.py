@@ -12,7 +12,7 @@ from tolka.engine.search import Search, Task
 class TableRunner:
     """A model of four words whose scores are a seeded function of the whole prefix."""
 
-    seats = 1
+    seats = directions = 1
 
     def __init__(self, seed):
         self.seed, self.prefixes = seed, []
@@ -22,8 +22,8 @@ class TableRunner:
         scores[0] = -np.inf
         return scores - np.log(np.exp(scores).sum())
 
-    def step(self, seats, parents, tokens, positions, count):
-        rows = zip(parents, tokens, positions, strict=True)
+    def step(self, step, count):
+        rows = zip(step.parents, step.tokens, step.positions, strict=True)
         self.prefixes = [(*self.prefixes[parent], token) if position else () for parent, token, position in rows]
         scores = np.array([self.log_probs(prefix) for prefix in self.prefixes], np.float32)
         words = np.argsort(-scores)[:, : min(count, 3)]

@@ -13,6 +13,7 @@ from samples import many_sentences
 from tolka.engine.graphs import Graphs
 from tolka.engine.runners import make_runner
 from tolka.engine.search import Search
+from tolka.engine.slots import ENDED, Step
 from tolka_models.bundle import Description, Model
 from tolka_models.graph.export import export
 from tolka_models.spec import Spec
@@ -65,9 +66,13 @@ def open_graphs(model, form, precision, parent):
 
 @torch.no_grad()
 def network_log_probs(model, sources, targets):
-    """[B, L, V] from the PyTorch network, for each target and the token after it."""
-    network = Network.of(model)
-    return normalised(model, network.logits(network(pad(sources), pad([[0, *target] for target in targets]))))
+    """[streams, L, V] from the PyTorch network, for each target and the token after it.
+
+    A bidirectional model takes two targets for each source: forward, then backward.
+    """
+    network, previous = Network.of(model), pad([[0, *target] for target in targets])
+    states = network(pad(sources), previous.unflatten(0, (len(sources), -1)).squeeze(1))
+    return normalised(model, network.logits(states).flatten(0, -3))
 
 
 def normalised(model, logits):
@@ -76,18 +81,23 @@ def normalised(model, logits):
 
 
 def forced_steps(graphs, sources, targets):
-    """Feed each target through the cache, sentence i starting at step i. Yields (i, position, words, log_probs)."""
-    runner, rows = make_runner(graphs, 1024, len(sources)), []
+    """Feed each target through the cache, sentence s starting at step s. Yields (i, position, words, log_probs)."""
+    runner, rows, streams = make_runner(graphs, 1024, len(sources)), [], len(targets) // len(sources)
     for step in range(len(sources) + max(map(len, targets)) + 1):
         if step < len(sources):
             runner.admit(np.array([step], np.int32), [sources[step]])
-        before, rows = rows, [i for i in reversed(range(len(sources))) if 0 <= step - i <= len(targets[i])]
-        for i in set(before) - set(rows):
-            runner.release(i)
+        before, rows = rows, [i for i in reversed(range(len(targets))) if 0 <= step - i // streams <= len(targets[i])]
+        for seat in {i // streams for i in before} - {i // streams for i in rows}:
+            runner.release(seat)
+        columns = [
+            (seat, before.index(i) if i in before else 0, [0, *targets[i]][step - seat], step - seat, i % streams)
+            for i in rows
+            for seat in [i // streams]
+        ]
         if rows:
-            columns = [(i, before.index(i) if i in before else 0, [0, *targets[i]][step - i], step - i) for i in rows]
-            words, log_probs = runner.step(*np.array(columns, np.int32).T.copy(), 17)
-            yield from zip(rows, [step - i for i in rows], words, log_probs, strict=True)
+            partners = np.array([rows.index(i ^ 1) if i ^ 1 in rows else ENDED for i in rows]) if streams == 2 else None
+            words, log_probs = runner.step(Step(*np.array(columns, np.int32).T.copy(), partners), 17)
+            yield from zip(rows, [step - i // streams for i in rows], words, log_probs, strict=True)
 
 
 def search_all(graphs, tasks):

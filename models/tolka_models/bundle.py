@@ -28,6 +28,9 @@ class SearchDefaults(Record):
     length_extra: int = Field(16, ge=1, le=128)
     max_source_tokens: int = Field(96, ge=16, le=256)
 
+    def length_limit(self, source_tokens: int) -> int:
+        return int(self.length_ratio * source_tokens) + self.length_extra
+
 
 class Description(Record):
     """All that a model is, besides its weights and vocabulary."""

@@ -19,6 +19,10 @@ MAX_LOOKUP_BLOCKS = 8
 TABLE_NAMES = ("embedding.", "output.", "pvq.")
 
 
+class Stream(int):
+    """The size of an axis that reads or writes the residual stream."""
+
+
 class Record(BaseModel):
     """Frozen settings that refuse unknown keys."""
 
@@ -51,7 +55,7 @@ class CompactPVQ(Record):
 
 
 class Spec(Record):
-    """An encoder-decoder Transformer. The defaults describe the plain pre-norm kind."""
+    """A Transformer encoder and a decoder. The defaults describe the plain pre-norm Transformer."""
 
     vocab_size: PositiveInt
     width: PositiveInt
@@ -82,12 +86,15 @@ class Spec(Record):
     decoder: Literal["transformer", "recurrent"] = "transformer"
     context_gate: bool = False
     bidirectional: bool = False
+    future_attention: bool = False  # Whether the two directions read each other. Training turns it on.
     pvq: RescoredPVQ | CompactPVQ | None = Field(None, discriminator="mode")
 
     @model_validator(mode="after")
     def _runnable(self) -> Self:
-        if self.decoder == "recurrent" or self.context_gate or self.bidirectional:
-            raise ValueError("this release runs no recurrent, context-gated or bidirectional decoder")
+        if self.decoder == "recurrent" and self.bidirectional:
+            raise ValueError("a recurrent decoder cannot be bidirectional: it has no keys for future attention")
+        if self.future_attention and not self.bidirectional:
+            raise ValueError("future_attention needs a bidirectional decoder")
         if self.pvq and self.pvq.exclusive_dims >= self.width:
             raise ValueError("pvq.exclusive_dims must be less than width")
         if self.pvq and self.pvq.clusters > self.vocab_size:
@@ -102,6 +109,14 @@ class Spec(Record):
 
     def layers(self, side: Side) -> int:
         return self.encoder_layers if side == "encoder" else self.decoder_layers
+
+    def recurrent(self, side: Side) -> bool:
+        """Such a side has no self-attention and no positions."""
+        return side == "decoder" and self.decoder == "recurrent"
+
+    @property
+    def directions(self) -> int:
+        return 2 if self.bidirectional else 1
 
     @property
     def compact(self) -> CompactPVQ | None:
@@ -139,7 +154,7 @@ class Spec(Record):
             yield "pvq.codes", (self.vocab_size, pvq.blocks)
             yield "pvq.codebook", (pvq.blocks, pvq.clusters, (self.width - pvq.exclusive_dims) // pvq.blocks)
         else:
-            yield "embedding.weight", (self.vocab_size, self.width)
+            yield "embedding.weight", (self.vocab_size, Stream(self.width))
         if isinstance(pvq, RescoredPVQ):
             yield "pvq.codes", (self.vocab_size,)
             yield "pvq.codebook", (pvq.clusters, self.width)
@@ -148,7 +163,7 @@ class Spec(Record):
         if pvq:
             yield "pvq.exclusive", (self.vocab_size, pvq.exclusive_dims)
         if not self.tied_output:
-            yield "output.weight", (self.vocab_size, self.width)
+            yield "output.weight", (self.vocab_size, Stream(self.width))
         if self.output_bias:
             yield "output_bias", (self.vocab_size,)
         yield from self._stack("encoder")
@@ -167,27 +182,58 @@ class Spec(Record):
             raise ModelError("The weights do not fit the architecture: " + "; ".join(problems))
 
     def _stack(self, side: Side) -> Shapes:
-        inner = self.heads * self.head_width
-        if self.positions == "relative":
+        stream = Stream(self.width)
+        if self.positions == "relative" and not self.recurrent(side):
             yield f"{side}.position_bias", (self.relative_buckets, self.heads)
+        if side == "decoder" and self.bidirectional:
+            yield "decoder.directions", (2, stream)
         if self.norm_place == "pre":
             yield from self._norm(f"{side}.norm")
         for index in range(self.layers(side)):
             layer = f"{side}.layers.{index}"
-            for block in ("attention",) if side == "encoder" else ("attention", "source_attention"):
-                yield from self._norm(f"{layer}.{block}.norm")
-                for part in ("query", "key", "value"):
-                    yield from self._linear(f"{layer}.{block}.{part}", inner, self.width)
-                yield from self._linear(f"{layer}.{block}.output", self.width, inner)
+            if side == "encoder":
+                yield from self._attention(f"{layer}.attention")
+            elif self.decoder == "recurrent":
+                yield from self._recurrence(f"{layer}.source_attention")
+            else:
+                yield from self._decoder_attentions(layer)
             yield from self._norm(f"{layer}.feed_forward.norm")
             for part in ("up", "multiplier") if self.gated_feed_forward else ("up",):
-                yield from self._linear(f"{layer}.feed_forward.{part}", self.feed_forward_width, self.width)
-            yield from self._linear(f"{layer}.feed_forward.down", self.width, self.feed_forward_width)
+                yield from self._linear(f"{layer}.feed_forward.{part}", self.feed_forward_width, stream)
+            yield from self._linear(f"{layer}.feed_forward.down", stream, self.feed_forward_width)
+
+    def _attention(self, block: str) -> Shapes:
+        stream, inner = Stream(self.width), self.heads * self.head_width
+        yield from self._norm(f"{block}.norm")
+        for part in ("query", "key", "value"):
+            yield from self._linear(f"{block}.{part}", inner, stream)
+        yield from self._linear(f"{block}.output", stream, inner)
+
+    def _decoder_attentions(self, layer: str) -> Shapes:
+        stream, inner = Stream(self.width), self.heads * self.head_width
+        yield from self._attention(f"{layer}.attention")
+        if self.future_attention:
+            yield f"{layer}.attention.fusion.weight", (2 * inner, 2 * inner)
+            yield f"{layer}.attention.fusion.bias", (2 * inner,)
+        yield from self._attention(f"{layer}.source_attention")
+        if self.context_gate:
+            yield from self._linear(f"{layer}.source_attention.gate_target", stream, stream)
+            yield f"{layer}.source_attention.gate_context.weight", (stream, inner)
+
+    def _recurrence(self, block: str) -> Shapes:
+        stream, state, inner = Stream(self.width), self.width, self.heads * self.head_width
+        parts = (3 + self.context_gate) * state  # Reset, update, candidate and the context gate.
+        yield from self._attention(block)
+        yield from self._linear(f"{block}.word", parts, stream)
+        yield f"{block}.state.weight", (parts, state)
+        yield f"{block}.context.weight", (parts, inner)
+        yield f"{block}.state_query.weight", (inner, state)
+        yield f"{block}.state_output.weight", (stream, state)
 
     def _norm(self, name: str) -> Shapes:
-        yield f"{name}.weight", (self.width,)
+        yield f"{name}.weight", (Stream(self.width),)
         if self.norm == "layer":
-            yield f"{name}.bias", (self.width,)
+            yield f"{name}.bias", (Stream(self.width),)
 
     def _linear(self, name: str, outputs: int, inputs: int) -> Shapes:
         yield f"{name}.weight", (outputs, inputs)

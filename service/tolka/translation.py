@@ -24,11 +24,12 @@ class Draft:
     def __init__(self, text: str, pair: Pair, tokenizer: Tokenizer, search: SearchDefaults, n_best: int) -> None:
         self._text = text
         self._tokenizer = tokenizer
+        self._n_best = n_best
         self._segments = split(text, pair.source, tokenizer.encode, search.max_source_tokens)
         self.tasks = [
             Task(
                 source=tokenizer.source(segment.tokens, pair),
-                max_length=int(search.length_ratio * len(segment.tokens)) + search.length_extra,
+                max_length=search.length_limit(len(segment.tokens)),
                 beam=max(search.beam, n_best),
                 n_best=n_best,
                 margin=search.margin or math.inf,
@@ -44,8 +45,8 @@ class Draft:
         for segment, hypotheses in zip(self._segments, results, strict=False):
             source = self._text[segment.start : segment.end]
             runs = self._tokenizer.unknown_runs(source) if self._tokenizer.unknown in segment.tokens else []
-            texts = [self._tokenizer.decode(hypothesis.tokens).strip() for hypothesis in hypotheses]
-            choices.append([restore_unknowns(text, runs) or source for text in texts])
+            texts = list(dict.fromkeys(self._tokenizer.decode(hypothesis.tokens).strip() for hypothesis in hypotheses))
+            choices.append([restore_unknowns(text, runs) or source for text in texts[: self._n_best]])
             warnings += _damage(segment, hypotheses[0], restore_unknowns(texts[0], runs), runs)
         versions = dict.fromkeys(
             join(self._text, self._segments, [texts[min(rank, len(texts) - 1)] for texts in choices])

@@ -1,11 +1,10 @@
 """Compact PVQ: dynamic compression of a dense table, and freezing it into codes."""
 
-import re
-
 import torch
 from torch import Tensor
 
 from tolka_models.bundle import Model
+from tolka_models.spec import Stream
 from tolka_train.clustering import centroids, kmeans, spread_centres
 from tolka_train.examples import Examples
 from tolka_train.network import Network
@@ -28,11 +27,10 @@ def reordered(model: Model, examples: Examples) -> Model:
     order = (states.square().mean(0) * network.output_table().var(0)).argsort(stable=True).numpy()
     plain = network.to_model(model)
     weights = dict(plain.weights)
-    for name, array in weights.items():
-        if re.search(r"\.(output|down)\.", name):
-            weights[name] = array[order]
-        elif re.search(r"\.norm\.|\.weight$", name):
-            weights[name] = array[..., order]
+    for name, shape in network.spec.shapes():
+        for axis, size in enumerate(shape):
+            if isinstance(size, Stream):
+                weights[name] = weights[name].take(order, axis)
     return Model(plain.description, weights, model.vocabulary)
 
 

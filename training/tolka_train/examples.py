@@ -10,6 +10,8 @@ from itertools import count
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
 from tqdm import tqdm
 
 from tolka.errors import InputError
@@ -26,8 +28,8 @@ class Batch:
     """Padded with PAD. `previous` is `target` moved right behind the start token."""
 
     source: Tensor  # [B, S]
-    previous: Tensor  # [B, L]
-    target: Tensor  # [B, L]
+    previous: Tensor  # [B, L], or [B, 2, L] with a forward and a backward stream.
+    target: Tensor  # Likewise.
 
 
 class Sequences:
@@ -56,31 +58,41 @@ class Sequences:
 
 
 class Examples:
-    """The usable pairs of some corpora. `spans` gives each corpus's range of indices."""
+    """The usable pairs of some corpora. `spans` gives each corpus's range of indices.
 
-    def __init__(self, corpora: Sequence[Corpus], tokenizer: Tokenizer, max_tokens: int) -> None:
-        self.sources, self.targets = Sequences(), Sequences()
+    `backwards` holds what a backward stream writes, in that order. It is empty for one direction.
+    """
+
+    def __init__(self, corpora: Sequence[Corpus], tokenizer: Tokenizer, max_tokens: int, directions: int = 1) -> None:
+        self.sources, self.targets, self.backwards = Sequences(), Sequences(), Sequences()
         self.spans: list[tuple[Corpus, range]] = []
         self.dropped: Counter[str] = Counter()
         self.count = 0
-        self._start = tokenizer.special.start
+        self._tokenizer, self._max_tokens = tokenizer, max_tokens
+        self._streams = (self.targets, self.backwards)[:directions]
         for corpus in corpora:
             first = self.count
-            for source, target in tqdm(corpus, corpus.name, unit=" pairs", delay=5):
-                self._add(tokenizer.encode(source), tokenizer.encode(target), corpus, tokenizer, max_tokens)
+            for source, *targets in tqdm(self.texts(corpus), corpus.name, unit=" pairs", delay=5):
+                self._add(corpus, tokenizer.encode(source), [tokenizer.encode(target) for target in targets])
             if self.count == first:
                 raise InputError(f"{corpus.files[-1]} has no usable pair (dropped: {dict(self.dropped)})")
             self.spans.append((corpus, range(first, self.count)))
         log.info("Read %d pairs; dropped: %s", self.count, dict(self.dropped) or "none")
 
+    def texts(self, corpus: Corpus) -> Iterator[tuple[str, ...]]:
+        """A source, and a target for each direction. Only directions that cannot read each other may share one."""
+        return ((source, *[target] * len(self._streams)) for source, target in corpus)
+
     def batch(self, indices: Array, device: torch.device) -> Batch:
-        target = self.targets.padded(indices)
-        previous = torch.cat([torch.full_like(target[:, :1], self._start), target[:, :-1]], 1)
+        streams = [stream.padded(indices).T for stream in self._streams]
+        target = pad_sequence(streams, True, PAD).permute(2, 0, 1).contiguous().squeeze(1)
+        previous = F.pad(target[..., :-1], (1, 0), value=self._tokenizer.special.start).masked_fill(target == PAD, PAD)
         return Batch(self.sources.padded(indices).to(device), previous.to(device), target.to(device))
 
     def group(self, indices: Array, budget: int) -> list[Array]:
         """Batches of similar length, each at most `budget` padded tokens a side. Ties keep their order."""
-        sources, targets = self.sources.lengths()[indices], self.targets.lengths()[indices]
+        sources = self.sources.lengths()[indices]
+        targets = np.max([stream.lengths()[indices] for stream in self._streams], 0)
         order = np.lexsort((sources, np.maximum(sources, targets)))
         lengths = np.maximum(sources, targets)[order]
         batches, first = [], 0
@@ -107,12 +119,14 @@ class Examples:
             batches = self.group(rng.permutation(self.count), budget)
             yield from (batches[index] for index in rng.permutation(len(batches)))
 
-    def _add(self, source: list[int], target: list[int], corpus: Corpus, tokenizer: Tokenizer, limit: int) -> None:
-        if not source or not target:
+    def _add(self, corpus: Corpus, source: list[int], targets: list[list[int]]) -> None:
+        lengths = [len(tokens) for tokens in (source, *targets)]
+        if not min(lengths):
             self.dropped["empty"] += 1
-        elif max(len(source), len(target)) > limit:
+        elif max(lengths) > self._max_tokens:
             self.dropped["too long"] += 1
         else:
-            self.sources.append(tokenizer.source(source, corpus.pair))
-            self.targets.append([*target, tokenizer.special.end])
+            self.sources.append(self._tokenizer.source(source, corpus.pair))
+            for stream, tokens, order in zip(self._streams, targets, (1, -1), strict=False):
+                stream.append([*tokens[::order], self._tokenizer.special.end])
             self.count += 1

@@ -17,23 +17,25 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 
-from tolka import InputError
+from tolka import InputError, Translator
 from tolka_models.bundle import Bundle, Model
 from tolka_models.files import make_once, sha256
 from tolka_models.overlay import write_overlay
 from tolka_models.store import Store
 from tolka_models.tokenizer import Pair
 from tolka_train.compact import reordered
-from tolka_train.corpus import find_corpora
+from tolka_train.corpus import Corpus, find_corpora
 from tolka_train.evaluation import dev_bleu, measure
 from tolka_train.examples import Examples
+from tolka_train.partners import PartneredExamples, decode, decoded_corpora
 from tolka_train.processes import Processes
-from tolka_train.recipe import CompressStage, Recipe, ShortlistStage, Stage
-from tolka_train.scratch import new_model
+from tolka_train.recipe import CompressStage, PartnersStage, Recipe, ShortlistStage, Stage, TrainStage
+from tolka_train.scratch import extended, new_model
 from tolka_train.shortlist import add_shortlist
 from tolka_train.trainer import Setting, Trainer
 
 FIGURES = "figures.json"
+COMPRESSING = ("compress", "shortlist")
 
 log = logging.getLogger("tolka")
 
@@ -49,8 +51,7 @@ class Job:
         self._pairs = self._choose_pairs()
         spec = self._base.description.spec if self._base else recipe.architecture
         assert spec, "a recipe has a base or an architecture"
-        self._spec = spec
-        recipe.check_stages(spec)
+        self._spec = recipe.check(spec)
         self._train, self._dev = (find_corpora(prefixes, self._pairs) for prefixes in (train, dev))
         self._lines = sum(corpus.count() for corpus in self._train)
         for corpus in self._dev:
@@ -67,14 +68,10 @@ class Job:
             raise InputError(f"Another job is running in {self._out}") from None
         with lock:
             self._processes.once(lambda: make_once(self._work / "0", lambda draft: self._start().write(draft)))
-            self._recipe.check_stages(self._after(0).description.spec)  # A learned vocabulary may be smaller.
+            self._recipe.check(self._after(0).description.spec)  # A learned vocabulary may be smaller.
             for number, stage in enumerate(self._recipe.stage, 1):
                 if not self._processes.once((self._work / str(number)).exists):
-                    model, figures = self._run_stage(number, stage)
-                    log.info("Stage %d (%s): %s", number, stage.kind, figures)
-                    self._processes.once(
-                        partial(make_once, self._work / str(number), partial(_record, model, stage, figures))
-                    )
+                    self._run_stage(number, stage)
             self._processes.once(self._publish)
 
     def _choose_pairs(self) -> tuple[Pair, ...]:
@@ -90,7 +87,10 @@ class Job:
     def _start(self) -> Model:
         recipe = self._recipe
         torch.manual_seed(recipe.seed)
-        model = self._base.load() if self._base else new_model(recipe.name, self._spec, self._train, self._lines)
+        if self._base:
+            model = extended(self._base.load(), self._spec)
+        else:
+            model = new_model(recipe.name, self._spec, self._train, self._lines)
         changes = {"name": recipe.name, "pairs": self._pairs, "search": recipe.search or model.description.search}
         return Model(model.description.model_copy(update=changes), model.weights, model.vocabulary)
 
@@ -100,22 +100,51 @@ class Job:
     def _uncompressed(self, number: int) -> Bundle:
         """The last model before stage `number` with no compression stage behind it."""
         kinds = [stage.kind for stage in self._recipe.stage[: number - 1]]
-        return self._after(next((index for index, kind in enumerate(kinds) if kind != "train"), len(kinds)))
+        return self._after(next((index for index, kind in enumerate(kinds) if kind in COMPRESSING), len(kinds)))
+
+    def _read(self, corpora: Sequence[Corpus], kind: type[Examples] = Examples) -> Examples:
+        return kind(corpora, self._after(0).tokenizer(), self._recipe.max_tokens, self._spec.directions)
 
     @cached_property
     def _examples(self) -> Examples:
-        return Examples(self._train, self._after(0).tokenizer(), self._recipe.max_tokens)
+        return self._read(self._train)
 
-    def _run_stage(self, number: int, stage: Stage) -> tuple[Model, dict[str, Any]]:
-        recipe, model = self._recipe, self._after(number - 1).load()
-        torch.manual_seed(recipe.seed)
-        if isinstance(stage, ShortlistStage):
-            dev = Examples(self._dev, model.tokenizer(), recipe.max_tokens)
-            return self._processes.once(partial(add_shortlist, model, stage, self._examples, dev))
+    def _partners(self, number: int) -> Path | None:
+        """The decoded text of the last partners stage before stage `number`."""
+        earlier = [index for index in range(1, number) if self._recipe.stage[index - 1].kind == "partners"]
+        return self._work / f"partners-{earlier[-1]}" if earlier else None
+
+    def _run_stage(self, number: int, stage: Stage) -> None:
+        model, once = self._after(number - 1).load(), self._processes.once
+        torch.manual_seed(self._recipe.seed)
+        figures: dict[str, Any] = {}
+        if isinstance(stage, PartnersStage):
+            once(partial(make_once, self._work / f"partners-{number}", partial(self._decode, number, stage)))
+            model = extended(model, stage.result(model.description.spec))
+        else:
+            partners = self._partners(number)
+            examples = (
+                self._read(decoded_corpora(partners, self._train), PartneredExamples) if partners else self._examples
+            )
+            if isinstance(stage, ShortlistStage):
+                model, figures = once(partial(add_shortlist, model, stage, examples, self._read(self._dev)))
+            else:
+                model, figures = self._take_steps(number, stage, model, examples)
+        log.info("Stage %d (%s): %s", number, stage.kind, figures or "done")
+        once(partial(make_once, self._work / str(number), partial(_record, model, stage, figures)))
+
+    def _decode(self, number: int, stage: PartnersStage, folder: Path) -> None:
+        with Translator(self._after(number - 1).folder, device="cpu", home=self._work) as translator:
+            decode(translator, self._train, stage, self._recipe.max_tokens, folder)
+
+    def _take_steps(
+        self, number: int, stage: TrainStage | CompressStage, model: Model, examples: Examples
+    ) -> tuple[Model, dict[str, Any]]:
+        recipe = self._recipe
         if isinstance(stage, CompressStage):
-            model = self._processes.once(partial(reordered, model, self._examples))
+            model = self._processes.once(partial(reordered, model, examples))
         setting = Setting(
-            examples=self._examples,
+            examples=examples,
             validate=partial(dev_bleu, corpora=self._dev, lines=recipe.dev_lines, scratch=self._work),
             processes=self._processes,
             bfloat16=recipe.precision == "bfloat16"
@@ -132,8 +161,11 @@ class Job:
         recipe, last = self._recipe, len(self._recipe.stage)
         model, results = self._after(last).load(), self._work / "results"
         bundle = Bundle(make_once(results / "bundle", partial(model.write, storage=recipe.storage)))
-        if self._base and self._base.description.spec.pvq is None and all(s.kind == "shortlist" for s in recipe.stage):
+        only_tables = all(stage.kind == "shortlist" for stage in recipe.stage) and not self._spec.pvq
+        if self._base and self._base.description.spec == self._spec and only_tables:
             make_once(results / "overlay", partial(write_overlay, model=model, base=self._base.load()))
+        if partners := self._partners(last + 1):
+            shutil.copytree(partners, results / "partners", dirs_exist_ok=True)
         before = self._base or self._uncompressed(last + 1)
         report = {
             "pairs": self._examples.count,
@@ -143,7 +175,7 @@ class Job:
             "after": measure("After", bundle, self._dev, recipe.dev_lines, self._work),
         }
         (results / "report.json").write_text(json.dumps(report, indent=2) + "\n", encoding="utf-8")
-        for name in ("overlay", "report.json", "bundle"):
+        for name in ("overlay", "partners", "report.json", "bundle"):
             if (self._out / name).is_dir():
                 shutil.rmtree(results / f"old-{name}", ignore_errors=True)
                 (self._out / name).rename(results / f"old-{name}")

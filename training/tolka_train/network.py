@@ -1,7 +1,7 @@
 """The spec as a PyTorch network over whole sequences. Parameter names are the spec's weight names."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -13,36 +13,15 @@ from tolka_models.bundle import Model
 from tolka_models.graph.plan import NEVER
 from tolka_models.positions import relative_buckets, sinusoids
 from tolka_models.spec import Array, Side, Spec
+from tolka_train import blocks
+from tolka_train.blocks import Context, Dropout
 
 PAD = -1
-ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
-    "relu": F.relu,
-    "gelu": F.gelu,
-    "gelu_tanh": partial(F.gelu, approximate="tanh"),
-    "swish": F.silu,
-}
 
 
 def pad(sequences: Sequence[Sequence[int]]) -> Tensor:
     """[B, longest], filled with PAD."""
     return nn.utils.rnn.pad_sequence([torch.tensor(tokens) for tokens in sequences], True, PAD)
-
-
-def _norm(spec: Spec) -> nn.Module:
-    return (nn.RMSNorm if spec.norm == "rms" else nn.LayerNorm)(spec.width, eps=spec.norm_epsilon)
-
-
-class Dropout(nn.Module):
-    """Draws 16 random bits a value on the CPU, where PyTorch's own draw is a large part of a step."""
-
-    rate = 0.0
-
-    def forward(self, x: Tensor) -> Tensor:
-        if not self.training or not self.rate or x.is_cuda:
-            return F.dropout(x, self.rate, self.training)
-        bits = torch.empty(-(-x.numel() // 4), dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
-        kept = bits[: x.numel()].view(x.shape) >= round(self.rate * 2**16) - 2**15
-        return x * kept.to(x.dtype).div_(1 - self.rate)
 
 
 class CompactTable(nn.Module):
@@ -60,85 +39,23 @@ class CompactTable(nn.Module):
     @property
     def weight(self) -> Tensor:
         """[V, D]."""
-        blocks, clusters, _ = self.codebook.shape
-        rows = self.codes + clusters * torch.arange(blocks, device=self.codes.device)
+        count, clusters, _ = self.codebook.shape
+        rows = self.codes + clusters * torch.arange(count, device=self.codes.device)
         return torch.cat([F.embedding(rows, self.codebook.flatten(0, 1)).flatten(1), self.exclusive], 1)
 
 
-class Block(nn.Module):
-    """A residual block: x + change(norm(x)), or norm(x + change(x))."""
-
-    def __init__(self, spec: Spec) -> None:
-        super().__init__()
-        self.spec = spec
-        self.norm = _norm(spec)
-        self.dropout = Dropout()
-
-    def change(self, x: Tensor, *context: Tensor) -> Tensor:
-        raise NotImplementedError
-
-    def forward(self, x: Tensor, *context: Tensor) -> Tensor:
-        pre = self.spec.norm_place == "pre"
-        x = x + self.dropout(self.change(self.norm(x) if pre else x, *context))
-        output: Tensor = x if pre else self.norm(x)
-        return output
-
-
-class Attention(Block):
-    """softmax(scale · Q Kᵀ + bias) V, over x itself or over the source states that follow `bias`."""
-
-    def __init__(self, spec: Spec) -> None:
-        super().__init__(spec)
-        inner = spec.heads * spec.head_width
-        self.query = nn.Linear(spec.width, inner, spec.biases)
-        self.key = nn.Linear(spec.width, inner, spec.biases)
-        self.value = nn.Linear(spec.width, inner, spec.biases)
-        self.output = nn.Linear(inner, spec.width, spec.biases)
-
-    def change(self, x: Tensor, *context: Tensor) -> Tensor:
-        bias, memory = context[0], context[1] if len(context) > 1 else x
-        query, key, value = (
-            projected.unflatten(2, (self.spec.heads, -1)).transpose(1, 2)  # [B, H, length, E]
-            for projected in (self.query(x), self.key(memory), self.value(memory))
-        )
-        if x.is_cuda:
-            attended = F.scaled_dot_product_attention(
-                query, key, value, bias.to(query.dtype), scale=self.spec.attention_scale
-            )
-        else:  # At the length of sentences, the fused operator is slower on the CPU.
-            attended = torch.add(bias, query @ key.mT, alpha=self.spec.attention_scale).softmax(-1) @ value
-        output: Tensor = self.output(attended.transpose(1, 2).flatten(2))
-        return output
-
-
-class FeedForward(Block):
-    def __init__(self, spec: Spec) -> None:
-        super().__init__(spec)
-        self.up = nn.Linear(spec.width, spec.feed_forward_width, spec.biases)
-        if spec.gated_feed_forward:
-            self.multiplier = nn.Linear(spec.width, spec.feed_forward_width, spec.biases)
-        self.down = nn.Linear(spec.feed_forward_width, spec.width, spec.biases)
-
-    def change(self, x: Tensor, *context: Tensor) -> Tensor:
-        hidden = ACTIVATIONS[self.spec.activation](self.up(x))
-        output: Tensor = self.down(hidden * self.multiplier(x) if self.spec.gated_feed_forward else hidden)
-        return output
-
-
-class Layer(nn.Module):
-    def __init__(self, spec: Spec, side: Side) -> None:
-        super().__init__()
-        self.attention = Attention(spec)
-        if side == "decoder":
-            self.source_attention = Attention(spec)
-        self.feed_forward = FeedForward(spec)
-
-    def forward(self, x: Tensor, bias: Tensor, *source: Tensor) -> Tensor:
-        x = self.attention(x, bias)
-        if source:
-            x = self.source_attention(x, *source)
-        output: Tensor = self.feed_forward(x)
-        return output
+def _layer(spec: Spec, side: Side) -> nn.ModuleDict:
+    """A layer's blocks, in the order that they run."""
+    layer = nn.ModuleDict()
+    if spec.recurrent(side):
+        layer["source_attention"] = blocks.Recurrence(spec)
+    elif side == "encoder":
+        layer["attention"] = blocks.SelfAttention(spec)
+    else:
+        layer["attention"] = (blocks.SynchronousAttention if spec.future_attention else blocks.SelfAttention)(spec)
+        layer["source_attention"] = blocks.SourceAttention(spec)
+    layer["feed_forward"] = blocks.FeedForward(spec)
+    return layer
 
 
 class Stack(nn.Module):
@@ -149,25 +66,30 @@ class Stack(nn.Module):
     def __init__(self, spec: Spec, side: Side) -> None:
         super().__init__()
         self.spec = spec
-        self.layers = nn.ModuleList(Layer(spec, side) for _ in range(spec.layers(side)))
-        self.norm = _norm(spec) if spec.norm_place == "pre" else nn.Identity()
+        self._position_kind = None if spec.recurrent(side) else spec.positions
+        self.layers = nn.ModuleList(_layer(spec, side) for _ in range(spec.layers(side)))
+        self.norm = blocks.norm(spec) if spec.norm_place == "pre" else nn.Identity()
         self.dropout = Dropout()
-        if spec.positions == "relative":
+        tagged = side == "decoder" and spec.bidirectional
+        self.directions = nn.Parameter(torch.zeros(2, spec.width)) if tagged else None  # Forward's tag, backward's.
+        if self._position_kind == "relative":
             self.position_bias = nn.Parameter(torch.zeros(spec.relative_buckets, spec.heads))
         table = relative_buckets(spec, side) if spec.positions == "relative" else sinusoids(spec)
         self.register_buffer("positions", torch.from_numpy(table), persistent=False)
 
-    def forward(self, x: Tensor, bias: Tensor, *source: Tensor) -> Tensor:
-        """[B, length, D]. `bias` is NEVER at keys that must not be read, and 0 elsewhere."""
-        if self.spec.positions == "relative":
-            steps, reach = torch.arange(x.shape[1], device=x.device), self.spec.relative_distance
+    def forward(self, x: Tensor, context: Context) -> Tensor:
+        """[…, length, D]."""
+        if self._position_kind == "relative":
+            steps, reach = torch.arange(x.shape[-2], device=x.device), self.spec.relative_distance
             buckets = self.positions[(steps - steps[:, None]).clamp(-reach, reach) + reach]
-            bias = bias + self.position_bias[buckets].permute(2, 0, 1)
-        else:
-            x = x + self.positions[: x.shape[1]]
-        x = self.dropout(x)
+            bias = self.position_bias[buckets].permute(2, 0, 1)
+            context = replace(context, own_bias=context.own_bias + bias, future_bias=context.future_bias + bias)
+        elif self._position_kind == "sinusoidal":
+            x = x + self.positions[: x.shape[-2]]
+        x = self.dropout(x if self.directions is None else x + self.directions[:, None])
         for layer in self.layers:
-            x = layer(x, bias, *source)
+            for block in layer.children():
+                x = block(x, context)
         states: Tensor = self.norm(x)
         return states
 
@@ -210,13 +132,20 @@ class Network(nn.Module):
                 module.rate = rate
 
     def forward(self, source: Tensor, previous: Tensor) -> Tensor:
-        """Final decoder states [B, L, D], for a source [B, S] and each position's previous token [B, L]."""
+        """Final decoder states [B, L, D], for a source [B, S] and each position's previous token [B, L].
+
+        In a bidirectional network they are [B, 2, L, D] and [B, 2, L]: a forward stream and a backward one.
+        """
         padding = ((source == PAD) * NEVER)[:, None, None]
-        future = torch.full((previous.shape[1],) * 2, NEVER, device=previous.device).triu(1)
-        tokens = torch.cat([source, previous], 1).clamp(min=0)
+        causal = torch.full((previous.shape[-1],) * 2, NEVER, device=previous.device).triu(1)
+        future = causal + (previous.flip(1) == PAD)[:, :, None, None] * NEVER if self.spec.future_attention else causal
+        tokens = torch.cat([source, previous.flatten(1)], 1).clamp(min=0)
         vectors = F.embedding(tokens, self.input_table()) * self.spec.embedding_scale
-        memory = self.encoder(vectors[:, : source.shape[1]], padding)
-        states: Tensor = self.decoder(vectors[:, source.shape[1] :], future[None, None], padding, memory)
+        sources, targets = vectors.tensor_split([source.shape[1]], 1)
+        memory = self.encoder(sources, Context(padding, sources, padding, padding))
+        states: Tensor = self.decoder(
+            targets.unflatten(1, previous.shape[1:]), Context(causal, memory, padding, future)
+        )
         return states
 
     def input_table(self) -> Tensor:

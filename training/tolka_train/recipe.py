@@ -102,7 +102,32 @@ class ShortlistStage(Record):
         return spec.changed(pvq=pvq)
 
 
-Stage = TrainStage | CompressStage | ShortlistStage
+class PartnersStage(Record):
+    """Translate the training text in both directions, and turn future attention on. Later stages train on that."""
+
+    kind: Literal["partners"]
+    sentences: PositiveInt = 1_000_000  # Of each corpus, at most.
+    beam: int = Field(1, ge=1, le=MAX_BEAM // 2)  # Of each direction.
+
+    def result(self, spec: Spec) -> Spec:
+        if not spec.bidirectional:
+            raise ValueError("partners are for a bidirectional model")
+        return spec.changed(future_attention=True)
+
+
+Stage = TrainStage | CompressStage | ShortlistStage | PartnersStage
+
+
+class Additions(Record):
+    """Options to give a base model that lacks them."""
+
+    context_gate: bool = False
+    bidirectional: bool = False
+
+    def result(self, spec: Spec) -> Spec:
+        if self.context_gate and spec.decoder == "recurrent" and not spec.context_gate:
+            raise ValueError("a recurrent decoder must have its context gate from the start")
+        return spec.changed(**self.model_dump(exclude_defaults=True))
 
 
 class Recipe(Record):
@@ -111,6 +136,7 @@ class Recipe(Record):
     name: str = Field(min_length=1)
     base: str | None = None
     architecture: Spec | None = None
+    add: Additions = Additions()
     source: str | None = None
     target: str | None = None
     seed: NonNegativeInt = 1
@@ -143,20 +169,37 @@ class Recipe(Record):
             raise ValueError("PVQ comes from a compress or shortlist stage, not from [architecture]")
         return self
 
-    def check_stages(self, spec: Spec) -> None:
-        """Refuse stages that cannot follow one another on a model of this spec."""
-        for number, stage in enumerate(self.stage, 1):
-            try:
+    def check(self, spec: Spec) -> Spec:
+        """The spec that the first stage gets from a model of this one. Refuses stages that cannot follow each other."""
+        place, partnered, untrained = "[add]", False, False
+        try:
+            first = spec = self.add.result(spec)
+            for number, stage in enumerate(self.stage, 1):
+                place = f"Stage {number} ({stage.kind})"
+                if isinstance(stage, PartnersStage):
+                    partnered, untrained = True, not spec.future_attention
+                elif isinstance(stage, Steps) and stage.steps:
+                    if spec.future_attention and not partnered:
+                        raise ValueError(
+                            "each direction would read its answer in the other; put a partners stage first"
+                        )
+                    untrained = False
                 spec = stage.result(spec)
-            except ValueError as error:
-                raise InputError(f"Stage {number} ({stage.kind}) cannot run: {describe(error)}") from None
+        except ValueError as error:
+            raise InputError(f"{place} cannot run: {describe(error)}") from None
+        if untrained or spec.bidirectional != spec.future_attention:
+            raise InputError("A bidirectional model needs a partners stage, and a train stage after it")
+        return first
 
 
 def read_recipe(path: Path, base: str | None = None) -> Recipe:
     try:
         text = path.read_text(encoding="utf-8-sig")
-        return Recipe.model_validate(tomllib.loads(text) | ({"base": base} if base else {}))
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        recipe = Recipe.model_validate(tomllib.loads(text) | ({"base": base} if base else {}))
+        if recipe.architecture:
+            recipe.check(recipe.architecture)
+        return recipe
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError, InputError) as error:
         raise InputError(f"{path}: {error}") from None
     except ValidationError as error:
         problems = []

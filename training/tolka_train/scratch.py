@@ -1,9 +1,10 @@
-"""A new model: a vocabulary learned from the text, and random weights."""
+"""New weights: a whole model with a vocabulary learned from the text, or the parts that an option adds."""
 
 import io
 from collections.abc import Sequence
 from itertools import chain, islice
 
+import torch
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 from torch import nn
 
@@ -26,8 +27,26 @@ def new_model(name: str, spec: Spec, corpora: Sequence[Corpus], pairs: int) -> M
     for module in network.modules():
         if isinstance(module, nn.Embedding):
             nn.init.normal_(module.weight, std=spec.width**-0.5)
+    _tag_backward(network)
     description = Description(name=name, pairs=(corpora[0].pair,), spec=spec, special_tokens=SPECIAL)
     return Model(description, network.arrays(), vocabulary)
+
+
+def extended(model: Model, spec: Spec) -> Model:
+    """`model` with the further weights that `spec` calls for. A gate or direction tags change no forward score."""
+    network = Network(spec.changed(pvq=spec.compact))
+    kept = network.state_dict().keys() & model.weights.keys()
+    network.load_state_dict({name: torch.tensor(model.weights[name]) for name in kept}, strict=False)
+    _tag_backward(network)
+    description = model.description.model_copy(update={"spec": spec})
+    return Model(description, network.arrays() | dict(model.weights), model.vocabulary)
+
+
+@torch.no_grad()
+def _tag_backward(network: Network) -> None:
+    """The forward tag stays zero, and the backward one gets half the size of a word."""
+    if network.decoder.directions is not None:
+        network.decoder.directions[1].normal_(std=float(network.input_table().std()) * network.spec.embedding_scale / 2)
 
 
 def _learn_vocabulary(corpora: Sequence[Corpus], pairs: int, size: int) -> bytes:

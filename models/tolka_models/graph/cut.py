@@ -17,16 +17,12 @@ class CutLayers(Layers):
         self._pieces: list[tuple[list[onnx.NodeProto], Attention | None]] = []
 
     def attend_self(self, side: Side, layer: int, projected: str) -> str:
-        bias = self.position_bias(side)
-        if bias is not None:
-            self.tables[side] = bias
         # The encoder borrows the first layer of its sentences' slots, which `store_source` then fills.
-        return self._cut(
-            kind="self",
-            layer=0 if side == "encoder" else layer,
-            projected=projected,
-            bias="" if bias is None else side,
-        )
+        layer = 0 if side == "encoder" else layer
+        return self._cut(kind="self", layer=layer, projected=projected, bias=self._bias_table(side))
+
+    def attend_both(self, layer: int, projected: str) -> str:
+        return self._cut(kind="both", layer=layer, projected=projected, bias=self._bias_table("decoder"))
 
     def attend_source(self, layer: int, queries: str) -> str:
         return self._cut(kind="source", layer=layer, projected=queries)
@@ -73,6 +69,13 @@ class CutLayers(Layers):
             pieces.insert(0, Piece(file=file, inputs=inputs, outputs=made, spent=spent, then=attention))
             wanted |= set(inputs)
         return tuple(pieces)
+
+    def _bias_table(self, side: Side) -> str:
+        bias = self.position_bias(side)
+        if bias is None:
+            return ""
+        self.tables[side] = bias
+        return side
 
     def _cut(self, **fields: object) -> str:
         attention = Attention.model_validate({"result": self.nodes.name("attended"), **fields})

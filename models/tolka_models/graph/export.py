@@ -15,6 +15,7 @@ def export(model: Model, form: Form, precision: Precision, folder: Path) -> None
     nodes = Nodes(folder)
     products = Int8Products(nodes, fused=form == "cut") if precision == "int8" else FloatProducts(nodes)
     layers = (CutLayers if form == "cut" else WholeLayers)(model, nodes, products)
+    encoder, decoder = layers.encoder(), layers.decoder()
     plan = Plan(
         form=form,
         precision=precision,
@@ -22,8 +23,10 @@ def export(model: Model, form: Form, precision: Precision, folder: Path) -> None
         heads=layers.spec.heads,
         head_width=layers.head_width,
         shortlist=layers.output.shortlist,
-        encoder=layers.encoder(),
-        decoder=layers.decoder(),
+        directions=layers.spec.directions,
+        states=dict.fromkeys(layers.states, layers.spec.width),
+        encoder=encoder,
+        decoder=decoder,
     )
     if layers.tables:
         write_weights(folder / TABLES, layers.tables)

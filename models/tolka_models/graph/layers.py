@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from tolka_models.bundle import Model
-from tolka_models.graph.nodes import INT32, Nodes
+from tolka_models.graph.nodes import FLOAT, INT32, Nodes
 from tolka_models.graph.plan import LANES, Piece
 from tolka_models.graph.products import FloatProducts, Rows
 from tolka_models.graph.words import WordTables
@@ -27,12 +27,17 @@ class Layers(ABC):
         self.head_width = math.ceil(self.spec.head_width / LANES) * LANES
         self.inner = self.spec.heads * self.head_width
         self.tables: dict[str, Array] = {}
-        for name in ("tokens", "positions"):
+        self.states: list[str] = []  # A recurrent decoder's inputs. Each has an output, new_<name>.
+        for name in ("tokens", "positions", "parents", "directions"):
             nodes.declare(name, INT32, "rows")
 
     @abstractmethod
     def attend_self(self, side: Side, layer: int, projected: str) -> str:
         """[R, 3·I] queries, keys and values → [R, I], over each row's own sequence."""
+
+    @abstractmethod
+    def attend_both(self, layer: int, projected: str) -> str:
+        """[R, 3·I] → [R, 2·I]: over each row's own sequence, and over its partner's in the other direction."""
 
     @abstractmethod
     def attend_source(self, layer: int, queries: str) -> str:
@@ -58,7 +63,8 @@ class Layers(ABC):
         return self.save("encoder", [])
 
     def decoder(self) -> tuple[Piece, ...]:
-        return self.save("decoder", self.choose(self._stack("decoder")))
+        outputs = self.choose(self._stack("decoder"))
+        return self.save("decoder", [*outputs, *(f"new_{name}" for name in self.states)])
 
     def position_bias(self, side: Side) -> Array | None:
         """[H, 2·reach + 1], by key position minus query position."""
@@ -73,19 +79,83 @@ class Layers(ABC):
 
     def _stack(self, side: Side) -> str:
         x = self.output.embed("tokens")
-        if self.spec.positions == "sinusoidal":
+        if self.spec.positions == "sinusoidal" and not self.spec.recurrent(side):
             x = self.op("Add", x, self.op("Gather", sinusoids(self.spec), "positions"))
+        if side == "decoder" and self.spec.bidirectional:
+            x = self.op("Add", x, self.op("Gather", self.weights["decoder.directions"], "directions"))
         for layer in range(self.spec.layers(side)):
-            block = f"{side}.layers.{layer}.attention"
-            projected = self._heads(self._enter(x, block), block, "query", "key", "value")
-            x = self._leave(x, self._merge_heads(self.attend_self(side, layer, projected), block), block)
-            if side == "decoder":
-                block = f"{side}.layers.{layer}.source_attention"
-                queries = self._heads(self._enter(x, block), block, "query")
-                x = self._leave(x, self._merge_heads(self.attend_source(layer, queries), block), block)
+            if self.spec.recurrent(side):
+                x = self._recurrence(x, layer)
+            else:
+                x = self._self_attention(x, side, layer)
+                x = self._source_attention(x, layer) if side == "decoder" else x
             block = f"{side}.layers.{layer}.feed_forward"
             x = self._leave(x, self._feed_forward(self._enter(x, block), block), block)
         return self._norm(x, side) if self.spec.norm_place == "pre" else x
+
+    # The equations of the next three blocks stand in tolka_train.blocks.
+
+    def _self_attention(self, x: str, side: Side, layer: int) -> str:
+        block = f"{side}.layers.{layer}.attention"
+        projected = self._heads(self._enter(x, block), block, "query", "key", "value")
+        if side == "decoder" and self.spec.future_attention:
+            both = self.attend_both(layer, projected)
+            weight, bias = (self.weights[f"{block}.fusion.{kind}"] for kind in ("weight", "bias"))
+            fusion = self._pad_heads(self._pad_heads(weight.T).T), self._pad_heads(bias)
+            gates = self.op("Sigmoid", self.products.linear(self.products.rows(both), *fusion))
+            attended = self.op("Add", *self._split(self.op("Mul", gates, both), 2))
+        else:
+            attended = self.attend_self(side, layer, projected)
+        return self._leave(x, self._from_heads(self.products.rows(attended), f"{block}.output"), block)
+
+    def _source_attention(self, x: str, layer: int) -> str:
+        op, block = self.op, f"decoder.layers.{layer}.source_attention"
+        target = self._enter(x, block)
+        context = self.products.rows(self.attend_source(layer, self._heads(target, block, "query")))
+        change = self._from_heads(context, f"{block}.output")
+        if self.spec.context_gate:
+            gate = self._linear(target, f"{block}.gate_target"), self._from_heads(context, f"{block}.gate_context")
+            shift = op("Tanh", op("Mul", op("Add", *gate), 0.5))  # 2z − 1
+            change = op("Add", change, op("Mul", shift, op("Sub", change, x)))
+        return self._leave(x, change, block)
+
+    def _recurrence(self, x: str, layer: int) -> str:
+        op, block = self.op, f"decoder.layers.{layer}.source_attention"
+        self.states.append(name := self.nodes.declare(f"state_{layer}", FLOAT, "last_rows", self.spec.width))
+        begun = op("Unsqueeze", op("Greater", "positions", np.int32(0)), [1])
+        state = op("Where", begun, op("Gather", name, "parents"), 0.0)
+        word, last = self._enter(x, block), self.products.rows(state)
+        state_query = self._pad_heads(self.weights[f"{block}.state_query.weight"] * self.spec.attention_scale)
+        queries = op("Add", self._heads(word, block, "query"), self.products.linear(last, state_query))
+        context = self.products.rows(self.attend_source(layer, queries))
+        terms = (
+            self._linear(word, f"{block}.word"),
+            self._linear(last, f"{block}.state"),
+            self._from_heads(context, f"{block}.context"),
+        )
+        state = op("Identity", self._gru(state, terms), to_name=f"new_{name}")
+        readout = self._linear(self.products.rows(state), f"{block}.state_output")
+        return self._leave(x, op("Add", readout, self._from_heads(context, f"{block}.output")), block)
+
+    def _gru(self, state: str, terms: tuple[str, str, str]) -> str:
+        """The next state, from the products of the word, the state and the context."""
+        op = self.op
+        words, states, contexts = (self._split(term, 3 + self.spec.context_gate) for term in terms)
+        gate = self.spec.context_gate and op("Sigmoid", op("Add", op("Add", words[3], states[3]), contexts[3]))
+
+        def mixed(part: int, from_state: str) -> str:
+            target = op("Add", words[part], from_state)
+            return self._between(target, contexts[part], gate) if gate else op("Add", target, contexts[part])
+
+        reset, update = (op("Sigmoid", mixed(part, states[part])) for part in (0, 1))
+        return self._between(op("Tanh", mixed(2, op("Mul", reset, states[2]))), state, update)
+
+    def _between(self, first: str, second: str, share: str) -> str:
+        """(1 − share) ⊙ first + share ⊙ second."""
+        return self.op("Add", first, self.op("Mul", share, self.op("Sub", second, first)))
+
+    def _split(self, x: str, parts: int) -> list[str]:
+        return self.nodes.multi("Split", [self.nodes.name("part") for _ in range(parts)], x, axis=1)
 
     def _enter(self, x: str, block: str) -> Rows:
         return self.products.rows(self._norm(x, block) if self.spec.norm_place == "pre" else x)
@@ -110,15 +180,18 @@ class Layers(ABC):
 
         return self.products.linear(rows, joined("weight"), joined("bias") if self.spec.biases else None)
 
-    def _merge_heads(self, attended: str, block: str) -> str:
-        weight, bias = self._parameters(f"{block}.output")
-        return self.products.linear(self.products.rows(attended), self._pad_heads(weight.T).T, bias)
+    def _linear(self, rows: Rows, name: str) -> str:
+        return self.products.linear(rows, *self._parameters(name))
+
+    def _from_heads(self, attended: Rows, name: str) -> str:
+        weight, bias = self._parameters(name)
+        return self.products.linear(attended, self._pad_heads(weight.T).T, bias)
 
     def _pad_heads(self, array: Array) -> Array:
         """Widen each head along the first axis with zeros."""
-        heads = array.reshape(self.spec.heads, self.spec.head_width, -1)
+        heads = array.reshape(len(array) // self.spec.head_width, self.spec.head_width, -1)
         padded = np.pad(heads, [(0, 0), (0, self.head_width - self.spec.head_width), (0, 0)])
-        return padded.reshape(self.inner, *array.shape[1:])
+        return padded.reshape(-1, *array.shape[1:])
 
     def _feed_forward(self, rows: Rows, block: str) -> str:
         up = self._parameters(f"{block}.up")
@@ -127,9 +200,9 @@ class Layers(ABC):
         else:
             values = self._activate(self.products.linear(rows, *up))
             if self.spec.gated_feed_forward:
-                values = self.op("Mul", values, self.products.linear(rows, *self._parameters(f"{block}.multiplier")))
+                values = self.op("Mul", values, self._linear(rows, f"{block}.multiplier"))
             hidden = self.products.rows(values)
-        return self.products.linear(hidden, *self._parameters(f"{block}.down"))
+        return self._linear(hidden, f"{block}.down")
 
     def _activate(self, x: str) -> str:
         op = self.op

@@ -17,11 +17,11 @@ class Attention(Record):
     """Work on one layer of the key/value cache, done between two pieces of a cut graph.
 
     `projected` names a value with the columns [query | key | value], or some of them:
-    `self` stores the keys and values and attends to the row's own sequence, `source` has a query
-    alone and attends to the source, and `store` has no query.
+    `self` stores the keys and values and attends to the row's own sequence, `both` also attends to its
+    partner's, `source` has a query alone and attends to the source, and `store` has no query.
     """
 
-    kind: Literal["self", "source", "store"]
+    kind: Literal["self", "both", "source", "store"]
     layer: int
     projected: str
     result: str = ""
@@ -43,5 +43,7 @@ class Plan(Record):
     heads: int
     head_width: int
     shortlist: int
+    directions: int
+    states: dict[str, int]  # A recurrent decoder's inputs and their widths. Each has an output, new_<name>.
     encoder: tuple[Piece, ...]
     decoder: tuple[Piece, ...]

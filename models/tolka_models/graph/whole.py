@@ -21,8 +21,11 @@ class WholeLayers(Layers):
     def __init__(self, model: Model, nodes: Nodes, products: FloatProducts) -> None:
         super().__init__(model, nodes, products)
         self._biases: dict[str, str] = {}
+        self._stored: set[int] = set()  # The layers whose cache this graph has written.
         nodes.declare("slots", INT64, "rows")
         nodes.declare("history", INT32, "rows", "target_length")
+        nodes.declare("future", INT32, "rows", "future_length")
+        nodes.declare("future_lengths", INT32, "rows")
         nodes.declare("sources", INT32, "rows", "source_length")
         nodes.declare("source_lengths", INT32, "rows")
         nodes.declare("words", INT32, "rows", self.output.shortlist)
@@ -41,12 +44,20 @@ class WholeLayers(Layers):
         self.store_source(layer, keys_and_values)
         return self._attend_cache(layer, queries, "history", self._once("history", self._history_bias))
 
+    def attend_both(self, layer: int, projected: str) -> str:
+        history = self.attend_self("decoder", layer, projected)
+        bias = self._once("future", lambda: self._target_bias("future", "future_lengths"))
+        return self.op(
+            "Concat", history, self._attend_cache(layer, self._columns(projected, 0, 1), "future", bias), axis=1
+        )
+
     def attend_source(self, layer: int, queries: str) -> str:
         return self._attend_cache(layer, queries, "sources", self._once("sources", self._source_bias))
 
     def store_source(self, layer: int, keys_and_values: str) -> None:
         slots = self.op("Unsqueeze", "slots", [1])
         self.op("ScatterND", f"cache_{layer}", slots, keys_and_values, to_name=f"new_cache_{layer}")
+        self._stored.add(layer)
 
     def choose(self, state: str) -> list[str]:
         """Shortlist by the lookup-softmax, rescore, and normalise over exact and remaining scores."""
@@ -72,12 +83,14 @@ class WholeLayers(Layers):
 
     def save(self, side: Side, outputs: list[str]) -> tuple[Piece, ...]:
         nodes = self.nodes.take()
-        results = (*outputs, *(f"new_cache_{layer}" for layer in range(self.spec.decoder_layers)))
+        results = (*outputs, *(f"new_cache_{layer}" for layer in sorted(self._stored)))
+        self._stored.clear()
         self.nodes.save(f"{side}.onnx", nodes, results)
         return (Piece(file=f"{side}.onnx", inputs=self.nodes.needs(nodes), outputs=results),)
 
     def _attend_cache(self, layer: int, queries: str, slots: str, bias: str) -> str:
-        cached = self.op("Gather", f"new_cache_{layer}", slots)  # [R, keys, 2·I]
+        pool = f"new_cache_{layer}" if layer in self._stored else f"cache_{layer}"
+        cached = self.op("Gather", pool, slots)  # [R, keys, 2·I]
         return self._attend(self.op("Unsqueeze", queries, [1]), cached, bias)
 
     def _attend(self, queries: str, keys_and_values: str, bias: str) -> str:
@@ -100,9 +113,13 @@ class WholeLayers(Layers):
         return self._bias("encoder", self.op("Sub", "positions", self.op("Unsqueeze", "positions", [1])), together)
 
     def _history_bias(self) -> str:
+        return self._target_bias("history", self.op("Add", "positions", np.int32(1)))
+
+    def _target_bias(self, slots: str, lengths: str) -> str:
         """[R, H, 1, L]."""
-        offsets = self.op("Sub", self._count("history", 1), self.op("Unsqueeze", "positions", [1]))
-        bias = self._bias("decoder", offsets, self.op("Less", offsets, np.int32(1)))
+        keys = self._count(slots, 1)
+        offsets = self.op("Sub", keys, self.op("Unsqueeze", "positions", [1]))
+        bias = self._bias("decoder", offsets, self.op("Less", keys, self.op("Unsqueeze", lengths, [1])))
         return self.op("Unsqueeze", self.op("Transpose", bias, perm=[1, 0, 2]), [2])
 
     def _source_bias(self) -> str:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 
 from tolka.engine.graphs import Graphs
 from tolka.engine.runners import MAX_SOURCE, make_runner
@@ -23,7 +24,7 @@ class Engine:
         def new_search() -> Search:
             return Search(make_runner(graphs, len(Lane) * lane.slots, len(Lane) * lane.rows), special)
 
-        self._lane = lane
+        self._lane, self._directions = lane, graphs.plan.directions
         self.scheduler = Scheduler(workers, max_waiting)
         self.workers = [Worker(number, self.scheduler, new_search, lane) for number in range(workers)]
         for worker in self.workers:
@@ -38,6 +39,8 @@ class Engine:
         """Each task's hypotheses, best first."""
         if not self.alive:
             raise EngineError("The engine has stopped. After close() or a fork, make a new Translator.")
+        if self._directions == 2:  # Each takes half the beam, so an odd one is rounded up.
+            tasks = [replace(task, beam=task.beam + task.beam % 2) for task in tasks]
         for task in tasks:
             if not 0 < len(task.source) <= MAX_SOURCE or task.max_length > MAX_POSITIONS:
                 raise InputError(f"A sentence must have 1 to {MAX_SOURCE} tokens, and its translation {MAX_POSITIONS}")

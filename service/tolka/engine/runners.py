@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import onnxruntime as ort
@@ -9,7 +10,7 @@ import onnxruntime as ort
 from tolka.engine.graphs import Graphs
 from tolka.engine.kernels.attention import attend, remember
 from tolka.engine.kernels.words import OutputTables, best_words
-from tolka.engine.slots import Batch, SlotBook
+from tolka.engine.slots import Batch, SlotBook, Step
 from tolka_models.graph.plan import LANES, Attention, Piece
 from tolka_models.spec import Array
 
@@ -23,18 +24,20 @@ class Runner(ABC):
         self.graphs = graphs
         self.plan = graphs.plan
         self.seats = seats
+        self.directions = self.plan.directions
         self._book = SlotBook(slots, seats, MAX_SOURCE)
         self._pool_shape = (slots, 2 * self.plan.heads * self.plan.head_width)
+        # A recurrent decoder's states after the last step, a row each.
+        self._states: dict[str, Any] = {
+            name: np.zeros((1, width), np.float32) for name, width in self.plan.states.items()
+        }
 
     def admit(self, seats: Array, sources: Sequence[Sequence[int]]) -> None:
         self._encode(self._book.admit(seats, sources))
 
-    def step(self, seats: Array, parents: Array, tokens: Array, positions: Array, count: int) -> tuple[Array, Array]:
-        """Extend row parents[r] of the last step by tokens[r], at positions[r] of the sentence in seats[r].
-
-        Returns each row's best next words [R, ≤ count] and their log-probabilities, best first.
-        """
-        return self._decode(self._book.step(seats, parents, tokens, positions), min(count, self.plan.shortlist))
+    def step(self, step: Step, count: int) -> tuple[Array, Array]:
+        """Each row's best next words [R, ≤ count] and their log-probabilities, best first."""
+        return self._decode(self._book.step(step), min(count, self.plan.shortlist))
 
     def release(self, seat: int) -> None:
         self._book.release(seat)
@@ -73,12 +76,13 @@ class CutRunner(Runner):
 
     def _decode(self, batch: Batch, count: int) -> tuple[Array, Array]:
         values = self._run(self.plan.decoder, batch)
+        self._states = {name: values[f"new_{name}"] for name in self._states}
         products = (values[name] for name in ("sums", "row_scales", "cluster_scores", "states"))
         words, log_probs = best_words(*products, self._output, self.plan.shortlist, count)
         return words, log_probs
 
     def _run(self, pieces: Sequence[Piece], batch: Batch) -> dict[str, Array]:
-        values = {"tokens": batch.tokens, "positions": batch.positions}
+        values = batch.inputs | self._states
         for piece in pieces:
             inputs = {name: values[name] for name in piece.inputs}
             values.update(zip(piece.outputs, self.graphs.sessions[piece.file].run(piece.outputs, inputs), strict=True))
@@ -92,12 +96,13 @@ class CutRunner(Runner):
         projected, pool = values.pop(attention.projected), self._pools[attention.layer]
         if attention.kind != "source":
             remember(projected, batch.slots, pool)
-        if attention.kind != "store":
-            keys = batch.own if attention.kind == "self" else batch.source
-            bias = self.graphs.tables.get(attention.bias, self._no_bias)
-            values[attention.result] = attend(
-                projected, pool, keys.slots, keys.counts, batch.positions, bias, self._vectors
-            )
+        reads = {"self": [batch.own], "both": [batch.own, batch.future], "source": [batch.source], "store": []}
+        bias, positions = self.graphs.tables.get(attention.bias, self._no_bias), batch.inputs["positions"]
+        if results := [
+            attend(projected, pool, keys.slots, keys.counts, positions, bias, self._vectors)
+            for keys in reads[attention.kind]
+        ]:
+            values[attention.result] = results[0] if len(results) == 1 else np.hstack(results)
 
 
 class WholeRunner(Runner):
@@ -109,23 +114,29 @@ class WholeRunner(Runner):
             ort.OrtValue.ortvalue_from_numpy(np.zeros(self._pool_shape, np.float32), graphs.device)
             for _ in range(self.plan.layers)
         ]
+        self._states = {
+            name: ort.OrtValue.ortvalue_from_numpy(zeros, graphs.device) for name, zeros in self._states.items()
+        }
 
     def rest(self) -> None:
         """The pools are of fixed size, and stay on the device."""
 
     def _encode(self, batch: Batch) -> None:
-        self._run(self.plan.encoder[0], batch, [])
+        self._run(self.plan.encoder[0], batch, {})
 
     def _decode(self, batch: Batch, count: int) -> tuple[Array, Array]:
-        words, log_probs = self._run(self.plan.decoder[0], batch, ["words", "log_probs"])
-        return words[:, :count], log_probs[:, :count]
+        outputs = {"words": "cpu", "log_probs": "cpu"} | {f"new_{name}": self.graphs.device for name in self._states}
+        words, log_probs, *states = self._run(self.plan.decoder[0], batch, outputs)
+        self._states = dict(zip(self._states, states, strict=True))
+        return words.numpy()[:, :count].copy(), log_probs.numpy()[:, :count].copy()
 
-    def _run(self, piece: Piece, batch: Batch, wanted: list[str]) -> list[Array]:
-        inputs = {
-            "tokens": batch.tokens,
-            "positions": batch.positions,
+    def _run(self, piece: Piece, batch: Batch, outputs: dict[str, str]) -> list[ort.OrtValue]:
+        """The named outputs, each on the device given for it."""
+        inputs = batch.inputs | {
             "slots": batch.slots,
             "history": batch.own.slots,
+            "future": batch.future.slots,
+            "future_lengths": batch.future.counts,
             "sources": batch.source.slots,
             "source_lengths": batch.source.counts,
         }
@@ -133,13 +144,16 @@ class WholeRunner(Runner):
         binding = session.io_binding()
         for name in inputs.keys() & piece.inputs:
             binding.bind_cpu_input(name, inputs[name])
-        for name in wanted:
-            binding.bind_output(name, "cpu")
+        for name in self._states.keys() & piece.inputs:
+            binding.bind_ortvalue_input(name, self._states[name])
+        for name, device in outputs.items():
+            binding.bind_output(name, device)
         for layer, pool in enumerate(self._pools):
             binding.bind_ortvalue_input(f"cache_{layer}", pool)
-            binding.bind_ortvalue_output(f"new_cache_{layer}", pool)
+            if f"new_cache_{layer}" in piece.outputs:
+                binding.bind_ortvalue_output(f"new_cache_{layer}", pool)
         session.run_with_iobinding(binding)
-        return [value.numpy().copy() for value in binding.get_outputs()[: len(wanted)]]
+        return list(binding.get_outputs()[: len(outputs)])
 
 
 def make_runner(graphs: Graphs, slots: int, seats: int) -> Runner:

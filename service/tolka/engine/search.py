@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tolka.engine.runners import Runner
-from tolka.engine.slots import extend
+from tolka.engine.slots import ENDED, Step, extend
 from tolka_models.graph.plan import NEVER
 from tolka_models.spec import Array
 from tolka_models.tokenizer import SpecialTokens
@@ -29,11 +29,6 @@ class Task:
         """The most cache slots that this sentence can use."""
         return len(self.source) + self.beam * self.max_length
 
-    @property
-    def patience(self) -> int:
-        """How many finished hypotheses must beat every open one to end the search."""
-        return self.beam if self.margin == math.inf else self.n_best
-
 
 @dataclass(frozen=True)
 class Hypothesis:
@@ -42,112 +37,146 @@ class Hypothesis:
     tokens: tuple[int, ...]
     score: float
     truncated: bool = False
+    backward: bool = False  # Whether it was written from right to left. `tokens` are always in reading order.
+
+    def rank(self) -> tuple[bool, float]:
+        return self.truncated, -self.score
 
 
-SEAT = np.dtype(
+BEAM = np.dtype(
     [
-        ("beam", np.int32),
+        ("width", np.int32),
         ("n_best", np.int32),
         ("max_length", np.int32),
         ("margin", np.float32),
         ("length_penalty", np.float64),
-        ("bar", np.float64),  # The score that an open row must beat for the search to go on.
+        ("patience", np.int32),  # How many finished hypotheses must beat every open one to end the beam.
+        ("bar", np.float64),  # The score that an open row must beat for the beam to go on.
     ]
 )
 ROW = np.dtype(
-    [("seat", np.int32), ("parent", np.int32), ("token", np.int32), ("position", np.int32), ("score", np.float32)]
+    [("beam", np.int32), ("parent", np.int32), ("token", np.int32), ("position", np.int32), ("score", np.float32)]
 )
 
 
 class Search:
-    """Each step ranks a sentence's candidates by log-probability.
+    """Each step ranks a beam's candidates by log-probability.
 
     Those more than `margin` below the best are dropped, though never the first `n_best`.
-    Of the rest, an ending among the first `beam` is finished, and the first `beam` others go on.
+    Of the rest, an ending among the first `width` is finished, and the first `width` others go on.
+
+    The sentence in seat s has beam 2s. In a bidirectional model it also has beam 2s + 1, which writes backward, and
+    the two share its rows equally. They run in step, rank i of one reading rank i of the other, or its last.
+    The sentence ends when both have.
     """
 
     def __init__(self, runner: Runner, special: SpecialTokens) -> None:
         self.runner = runner
         self._special = special
-        self._seats = np.zeros(runner.seats, SEAT)
+        self._beams = np.zeros(2 * runner.seats, BEAM)
         self._free = list(range(runner.seats))
-        self._tasks: dict[int, Task] = {}
-        self._finished: dict[int, list[Hypothesis]] = {}
-        self._rows = np.zeros(0, ROW)
+        self._seated: set[int] = set()
+        self._finished: dict[int, list[Hypothesis]] = {}  # By beam.
+        self._rows = np.zeros(0, ROW)  # Each beam's are together, best first.
         self._tokens = np.zeros((0, 0), np.int32)  # [rows of the last step, L], from the start token on.
 
     @property
     def row_seats(self) -> Array:
         """The seat of each row that the next step will run."""
-        return self._rows["seat"]
+        return np.asarray(self._rows["beam"] >> 1)
 
     def admit(self, tasks: Sequence[Task]) -> list[int]:
         """Encode sentences and give each a seat, by which `step` reports it."""
         seats = [self._free.pop() for _ in tasks]
         self.runner.admit(np.array(seats, np.int32), [task.source for task in tasks])
+        self._seated.update(seats)
+        first_rows = []
         for seat, task in zip(seats, tasks, strict=True):
-            self._tasks[seat], self._finished[seat] = task, []
-            self._seats[seat] = (task.beam, task.n_best, task.max_length, task.margin, task.length_penalty, -math.inf)
-        first_rows = np.array([(seat, 0, self._special.start, 0, 0) for seat in seats], ROW)
-        self._rows = np.concatenate([self._rows, first_rows])
+            width = task.beam // self.runner.directions
+            patience = width if task.margin == math.inf else task.n_best
+            settings = (width, task.n_best, task.max_length, task.margin, task.length_penalty, patience, -math.inf)
+            for beam in self._beams_of(seat):
+                self._beams[beam], self._finished[beam] = settings, []
+                first_rows.append((beam, 0, self._special.start, 0, 0))
+        self._rows = np.concatenate([self._rows, np.array(first_rows, ROW)])
         return seats
 
     def step(self) -> dict[int, list[Hypothesis]]:
-        """Extend every row by one token. Returns the sentences that ended, best hypothesis first."""
+        """Extend every row by one token. Returns the sentences that ended, as `release` does."""
         candidates = self._candidates()
-        settings = self._seats[candidates["seat"]]
-        best = np.searchsorted(candidates["seat"], candidates["seat"])  # Of each candidate's sentence.
+        settings = self._beams[candidates["beam"]]
+        best = np.searchsorted(candidates["beam"], candidates["beam"])  # Of each candidate's beam.
         rank = np.arange(len(candidates)) - best
         ends = candidates["token"] == self._special.end
         endings_ahead = np.cumsum(ends) - ends
         near = candidates["score"] >= candidates["score"][best] - settings["margin"]
         kept = (near | (rank < settings["n_best"])) & (candidates["score"] > NEVER / 2)
 
-        for ending in candidates[kept & ends & (rank < settings["beam"])]:
+        for ending in candidates[kept & ends & (rank < settings["width"])]:
             self._finish(ending, truncated=False)
-        rows = candidates[kept & ~ends & (rank - (endings_ahead - endings_ahead[best]) < settings["beam"])]
+        rows = candidates[kept & ~ends & (rank - (endings_ahead - endings_ahead[best]) < settings["width"])]
 
-        settings = self._seats[rows["seat"]]
+        settings = self._beams[rows["beam"]]
         at_limit = rows["position"] >= settings["max_length"]
         for row in rows[at_limit]:
             self._finish(row, truncated=True)
         hopeful = rows["score"] / rows["position"] ** settings["length_penalty"] > settings["bar"]
-        going = set(rows["seat"][hopeful & ~at_limit].tolist())
-        self._rows = rows
-        return {seat: self.release(seat) for seat in self._tasks.keys() - going}
+        going = np.bincount(rows["beam"], hopeful & ~at_limit, len(self._beams)) > 0
+        self._rows = rows[going[rows["beam"]]]
+        return {seat: self._vacate(seat) for seat in self._seated - set(self.row_seats.tolist())}
 
     def release(self, seat: int) -> list[Hypothesis]:
-        """Take a sentence out of the batch, ended or not."""
-        self._rows = self._rows[self._rows["seat"] != seat]
+        """Take a sentence out of the batch, ended or not. Returns each direction's `n_best`, together, best first."""
+        self._rows = self._rows[self.row_seats != seat]
+        return self._vacate(seat)
+
+    def _vacate(self, seat: int) -> list[Hypothesis]:
         self.runner.release(seat)
+        self._seated.remove(seat)
         self._free.append(seat)
-        return self._finished.pop(seat)[: self._tasks.pop(seat).n_best]
+        n_best = self._beams["n_best"][2 * seat]
+        pool = [hypothesis for beam in self._beams_of(seat) for hypothesis in self._finished.pop(beam)[:n_best]]
+        return sorted(pool, key=Hypothesis.rank)
+
+    def _beams_of(self, seat: int) -> range:
+        return range(2 * seat, 2 * seat + self.runner.directions)
 
     def _candidates(self) -> Array:
-        """Each row's best extensions, as rows, sorted by seat and then best first."""
-        seats, parents, tokens, positions = (
-            self._rows[field].copy() for field in ("seat", "parent", "token", "position")
+        """Each row's best extensions, as rows, sorted by beam and then best first."""
+        beams, parents, tokens, positions = (
+            self._rows[field].copy() for field in ("beam", "parent", "token", "position")
         )
-        count = int(self._seats["beam"][seats].max()) + 1  # One of them may be the end token.
-        words, log_probs = self.runner.step(seats, parents, tokens, positions, count)
+        count = int(self._beams["width"][beams].max()) + 1  # One of them may be the end token.
+        partners = self._partners(beams) if self.runner.directions == 2 else None
+        words, log_probs = self.runner.step(Step(beams >> 1, parents, tokens, positions, beams & 1, partners), count)
         if np.isnan(log_probs).any():
             raise ArithmeticError("the model's scores are not numbers")
         self._tokens = extend(self._tokens, parents, positions, tokens)
 
         candidates = np.empty(words.shape, ROW)
-        candidates["seat"] = seats[:, None]
-        candidates["parent"] = np.arange(len(seats))[:, None]
+        candidates["beam"] = beams[:, None]
+        candidates["parent"] = np.arange(len(beams))[:, None]
         candidates["token"] = words
         candidates["position"] = positions[:, None] + 1
         empty = (words == self._special.end) & (positions[:, None] == 0)
         candidates["score"] = np.where(empty, NEVER, self._rows["score"][:, None] + log_probs)
-        return candidates.take(np.lexsort((-candidates["score"].ravel(), candidates["seat"].ravel())))
+        return candidates.take(np.lexsort((-candidates["score"].ravel(), candidates["beam"].ravel())))
+
+    def _partners(self, beams: Array) -> Array:
+        rows, other = np.arange(len(beams)), beams ^ 1
+        sizes = np.bincount(beams, minlength=len(self._beams))
+        firsts = np.full(len(self._beams), len(beams))
+        np.minimum.at(firsts, beams, rows)
+        return np.where(sizes[other], firsts[other] + np.minimum(rows - firsts[beams], sizes[other] - 1), ENDED)
 
     def _finish(self, row: np.void, truncated: bool) -> None:
-        seat, parent, token, length, score = row.item()
-        task, finished = self._tasks[seat], self._finished[seat]
+        beam, parent, token, length, score = row.item()
+        *_, length_penalty, patience, _ = self._beams[beam].item()
         tokens = (*self._tokens[parent, 1:length].tolist(), *([token] if truncated else []))
-        finished.append(Hypothesis(tokens, score / length**task.length_penalty, truncated))
-        finished.sort(key=lambda hypothesis: (hypothesis.truncated, -hypothesis.score))
-        if len(finished) >= task.patience:
-            self._seats["bar"][seat] = finished[task.patience - 1].score
+        finished, backward = self._finished[beam], bool(beam & 1)
+        finished.append(
+            Hypothesis(tokens[::-1] if backward else tokens, score / length**length_penalty, truncated, backward)
+        )
+        finished.sort(key=Hypothesis.rank)
+        if len(finished) >= patience:
+            self._beams["bar"][beam] = finished[patience - 1].score

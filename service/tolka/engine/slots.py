@@ -8,6 +8,7 @@ import numpy as np
 from tolka_models.spec import Array
 
 FREE = -1
+ENDED = -1
 
 
 @dataclass(frozen=True)
@@ -19,14 +20,31 @@ class Keys:
 
 
 @dataclass(frozen=True)
+class Step:
+    """Row r extends row parents[r] of the last step by tokens[r], at positions[r] of the sentence in seats[r].
+
+    In a bidirectional model, directions[r] is 1 for a row that writes backward, and partners[r] is the row of this
+    step that it reads in the other direction. Once that direction has ended it is ENDED: the row then keeps
+    reading what its parent read.
+    """
+
+    seats: Array
+    parents: Array  # At position 0, any row of the last step, or 0.
+    tokens: Array
+    positions: Array
+    directions: Array
+    partners: Array | None = None
+
+
+@dataclass(frozen=True)
 class Batch:
     """One pass through the encoder or the decoder, with an entry a row."""
 
-    tokens: Array
-    positions: Array
+    inputs: dict[str, Array]  # The graphs' inputs that are not about the cache.
     slots: Array  # Where this row's keys and values go.
     own: Keys  # This row's sequence, itself included.
     source: Keys
+    future: Keys  # Its partner's sequence.
 
 
 class SlotBook:
@@ -47,6 +65,7 @@ class SlotBook:
         self._sources = np.zeros((seats, max_source), np.int32)
         self._source_lengths = np.zeros(seats, np.int32)
         self._history = np.zeros((0, 0), np.int32)
+        self._future = Keys(self._history, np.zeros(0, np.int32))
 
     def admit(self, seats: Array, sources: Sequence[Sequence[int]]) -> Batch:
         """The encoder's batch: all tokens of `sources`, packed."""
@@ -57,13 +76,18 @@ class SlotBook:
         self._sources[owners, positions] = slots
         self._source_lengths[seats] = lengths
         keys = self._source_keys(owners)
-        return Batch(np.concatenate(sources).astype(np.int32), positions, slots, keys, keys)
+        inputs = {"tokens": np.concatenate(sources).astype(np.int32), "positions": positions}
+        return Batch(inputs, slots, keys, keys, keys)
 
-    def step(self, seats: Array, parents: Array, tokens: Array, positions: Array) -> Batch:
-        """The decoder's batch. `parents` are rows of the last step, and are ignored at position 0."""
-        slots = self._take(seats)
-        self._history = extend(self._history, parents, positions, slots)
-        return Batch(tokens, positions, slots, Keys(self._history, positions + 1), self._source_keys(seats))
+    def step(self, step: Step) -> Batch:
+        """The decoder's batch."""
+        slots = self._take(step.seats)
+        self._history = extend(self._history, step.parents, step.positions, slots)
+        own = Keys(self._history, step.positions + 1)
+        if step.partners is not None:
+            self._future = self._partner_keys(own, step.parents, step.partners)
+        inputs = {name: getattr(step, name) for name in ("tokens", "positions", "parents", "directions")}
+        return Batch(inputs, slots, own, self._source_keys(step.seats), self._future)
 
     def release(self, seat: int) -> None:
         self._owners[self._owners == seat] = FREE
@@ -72,6 +96,13 @@ class SlotBook:
         slots = np.flatnonzero(self._owners == FREE)[: len(owners)]
         self._owners[slots] = owners
         return slots
+
+    def _partner_keys(self, own: Keys, parents: Array, partners: Array) -> Keys:
+        keys, alone = Keys(own.slots[partners], own.counts[partners]), partners == ENDED
+        width = min(self._future.slots.shape[1], keys.slots.shape[1])
+        keys.slots[alone, :width] = self._future.slots[parents[alone], :width]
+        keys.counts[alone] = self._future.counts[parents[alone]]
+        return keys
 
     def _source_keys(self, seats: Array) -> Keys:
         counts = self._source_lengths[seats]

@@ -1,0 +1,82 @@
+"""Partner streams for bidirectional training.
+
+With the reference in both directions, each would find its next word in the other once they pass the middle.
+So a reference's partner is always the model's own translation in the other direction.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from itertools import islice
+from pathlib import Path
+
+from tqdm import tqdm
+
+from tolka import Translator
+from tolka.engine.search import Task
+from tolka.translator import LoadedModel
+from tolka_train.corpus import Corpus
+from tolka_train.examples import Examples
+from tolka_train.recipe import PartnersStage
+
+KINDS = ("reference", "forward", "backward")
+CHUNK = 4096  # Sentences in the engine at a time.
+
+
+def decoded_corpora(folder: Path, corpora: Sequence[Corpus]) -> list[Corpus]:
+    """The references that `decode` writes, numbered as `corpora` are."""
+    return [
+        Corpus(corpus.pair, tuple(folder / f"{number}-{KINDS[0]}.{side}" for side in _sides(corpus)))
+        for number, corpus in enumerate(corpora, 1)
+    ]
+
+
+def decode(
+    translator: Translator, corpora: Sequence[Corpus], stage: PartnersStage, max_tokens: int, folder: Path
+) -> None:
+    """Write aligned corpora of references, forward translations and backward ones, all in reading order."""
+    (model,) = translator.models.values()
+    for corpus, references in zip(corpora, decoded_corpora(folder, corpora), strict=True):
+        outputs = [_sibling(references, kind) for kind in KINDS]
+        total = corpus.count()
+        stride = -(-total // stage.sentences)
+        pairs = iter(tqdm(islice(corpus, 0, None, stride), corpus.name, -(-total // stride), unit=" pairs"))
+        with ExitStack() as stack:
+            files = [stack.enter_context(path.open("w", encoding="utf-8")) for each in outputs for path in each.files]
+            while chunk := list(islice(pairs, CHUNK)):
+                for source, *targets in _translate(model, corpus, chunk, stage.beam, max_tokens):
+                    lines = (line for target in targets for line in (source, target))
+                    for file, line in zip(files, lines, strict=True):
+                        print(*line.split(), file=file)
+
+
+def _translate(
+    model: LoadedModel, corpus: Corpus, pairs: Sequence[tuple[str, str]], beam: int, max_tokens: int
+) -> Iterator[tuple[str, ...]]:
+    """Each usable pair, with its forward and its backward translation."""
+    tokenizer, search = model.tokenizer, model.bundle.description.search
+    encoded = [(pair, tokens) for pair in pairs if 0 < len(tokens := tokenizer.encode(pair[0])) <= max_tokens]
+    tasks = [
+        Task(tokenizer.source(tokens, corpus.pair), min(search.length_limit(len(tokens)), max_tokens), 2 * beam)
+        for _, tokens in encoded
+    ]
+    for (pair, _), hypotheses in zip(encoded, model.engine.submit(tasks).result(), strict=True):
+        hypotheses.sort(key=lambda hypothesis: hypothesis.backward)
+        yield *pair, *(tokenizer.decode(hypothesis.tokens) for hypothesis in hypotheses)
+
+
+class PartneredExamples(Examples):
+    """Two examples for each decoded pair: the reference forward, and the reference backward."""
+
+    def texts(self, corpus: Corpus) -> Iterator[tuple[str, ...]]:
+        forwards, backwards = (_sibling(corpus, kind) for kind in KINDS[1:])
+        for (source, reference), (_, forward), (_, backward) in zip(corpus, forwards, backwards, strict=True):
+            yield source, reference, backward
+            yield source, forward, reference
+
+
+def _sibling(corpus: Corpus, kind: str) -> Corpus:
+    return Corpus(corpus.pair, tuple(path.with_name(path.name.replace(KINDS[0], kind)) for path in corpus.files))
+
+
+def _sides(corpus: Corpus) -> tuple[str, str]:
+    return corpus.pair.source, corpus.pair.target
