@@ -19,19 +19,35 @@ def tolka(*arguments, stdin=b"", **variables):
 
 
 def test_stdin_is_translated_line_for_line(translator):
-    text = "The house is wonderful.\r\n\r\n  The door is green. We are leaving.\nOpen the window."
+    text = (
+        "The house is wonderful.\r\n\r\n  The door is green. We are leaving.\nEin paar Worte sind schon ganz deutsch."
+    )
     done = tolka(*GERMAN, stdin=b"\xef\xbb\xbf" + text.encode(), LC_ALL="C")
     assert done.stdout.decode() == translator.translate([text], "en", "de")[0].text
-    assert b"line 4" in done.stderr
+
+
+def test_warnings_name_their_line(tiny_bundle):
+    done = tolka("translate", "--from", "en", "--to", "xx", "--model", tiny_bundle, stdin=b"\n\nAnna")
+    assert done.stdout == b"\n\nAnna" and "Warning: line 3, “Anna”" in done.stderr.decode()
+
+
+def test_a_document_is_translated_with_a_glossary(tmp_path):
+    (tmp_path / "PAGE.HTML").write_bytes(b"\xef\xbb\xbf<p>The <b>workspace</b> is full.</p>\r\n")
+    (tmp_path / "terms.tsv").write_bytes(b"\xef\xbb\xbfworkspace\tProjektraum\r\n\r\n")
+    assert (
+        tolka(*GERMAN, tmp_path / "PAGE.HTML", "-o", tmp_path / "out", "--glossary", tmp_path / "terms.tsv").stderr
+        == b""
+    )
+    assert (tmp_path / "out").read_bytes() == b"\xef\xbb\xbf<p>Der <b>Projektraum</b> ist voll.</p>\r\n"
 
 
 def test_a_long_file_keeps_its_order_and_may_be_its_own_output(tiny_bundle, tmp_path):
     lines = [sentence[:20] + "\n" for sentence in many_sentences(1200)]
     path = tmp_path / "text.txt"
     path.write_text("".join(lines), encoding="utf-16")
-    settings = {"TOLKA_MODEL": str(tiny_bundle), "TOLKA_BEAM": "1", "TOLKA_TO": "xx"}
+    settings = {"TOLKA_MODEL": str(tiny_bundle), "TOLKA_BEAM": "1", "TOLKA_TO": "xx", "TOLKA_REPAIR": "false"}
     assert tolka("translate", "--from", "en", path, "-o", path, "--encoding", "utf-16", **settings).returncode == 0
-    with Translator(tiny_bundle) as translator:
+    with Translator(tiny_bundle, repair=False) as translator:
         assert path.read_text("utf-8") == "".join(result.text for result in translator.translate(lines, "en", "xx", 1))
 
 

@@ -59,14 +59,17 @@ def test_200_sentences_are_the_same_alone_and_batched(translator):
 
 def test_concurrent_callers_get_their_own_results(tiny_bundle):
     requests = [(many_sentences(1 + i % 12, seed=i), "en", "xx", 1 + i % 5) for i in range(30)]
-    with Translator(tiny_bundle, 3, batch_rows=16) as translator, ThreadPoolExecutor(8) as threads:
+    with Translator(tiny_bundle, 3, batch_rows=16, repair=False) as translator, ThreadPoolExecutor(8) as threads:
         together = list(threads.map(lambda request: translator.translate(*request), requests))
         assert together == [translator.translate(*request) for request in requests]
 
 
 def test_a_small_token_budget_changes_nothing_but_the_batches(tiny_bundle):
     texts = many_sentences(40)
-    with Translator(tiny_bundle, 1) as roomy, Translator(tiny_bundle, 1, cache_tokens=1400) as tight:
+    with (
+        Translator(tiny_bundle, 1, repair=False) as roomy,
+        Translator(tiny_bundle, 1, cache_tokens=1400, repair=False) as tight,
+    ):
         assert tight.translate(texts, "en", "xx") == roomy.translate(texts, "en", "xx")
         assert total(tight, "steps") > 2 * total(roomy, "steps")
         with pytest.raises(InputError, match="cache_tokens"):
@@ -95,7 +98,7 @@ def test_an_idle_translator_gives_its_memory_back(translator):
 
 
 def test_a_failed_batch_fails_only_its_own_requests(tiny_bundle, gate, monkeypatch):
-    with Translator(tiny_bundle, 1) as translator:
+    with Translator(tiny_bundle, 1, repair=False) as translator:
         expected = translator.translate(["Anna"], "en", "xx")
         gate.close()
         doomed = translator.submit(["the boat"], "en", "xx")
@@ -117,7 +120,7 @@ def test_a_failed_batch_fails_only_its_own_requests(tiny_bundle, gate, monkeypat
 
 def test_a_full_queue_refuses_bulk_work_and_then_recovers(tiny_bundle, gate):
     texts = many_sentences(40)
-    with Translator(tiny_bundle, 1, max_queue=100) as translator:
+    with Translator(tiny_bundle, 1, max_queue=100, repair=False) as translator:
         with pytest.raises(InputError, match="limit is 100"):
             translator.submit(texts * 3, "en", "xx")
         gate.close()
@@ -133,7 +136,7 @@ def test_a_full_queue_refuses_bulk_work_and_then_recovers(tiny_bundle, gate):
 
 
 def test_closing_leaves_no_caller_waiting(tiny_bundle):
-    translator = Translator(tiny_bundle, 2)
+    translator = Translator(tiny_bundle, 2, repair=False)
     pending = translator.submit(many_sentences(2000), "en", "xx")
     translator.close()
     for call in (pending.result, lambda: translator.translate(["Anna"], "en", "xx")):
@@ -142,7 +145,7 @@ def test_closing_leaves_no_caller_waiting(tiny_bundle):
 
 
 def test_a_dropped_translator_ends_its_workers(tiny_bundle):
-    engine = engine_of(Translator(tiny_bundle, 2))
+    engine = engine_of(Translator(tiny_bundle, 2, repair=False))
     assert not any(worker.is_alive() for worker in engine.workers)
 
 

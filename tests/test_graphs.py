@@ -6,11 +6,13 @@ import onnxruntime as ort
 import pytest
 import torch
 
-from tiny import forced_steps, network_log_probs, open_graphs, tiny_model
+from tiny import forced_steps, network_log_probs, open_graphs, search_all, tiny_model
+from tolka.engine.search import Task
 from tolka_models.graph.export import export
 from tolka_models.graph.nodes import Nodes
 from tolka_models.graph.products import Int8Products
 from tolka_models.spec import CompactPVQ, RescoredPVQ
+from tolka_train.blocks import SourceAttention
 from tolka_train.network import Network, pad
 
 RNG = np.random.default_rng(0)
@@ -26,7 +28,7 @@ OPTIONS = {
     "m2m100": {"position_offset": 2, "activation": "gelu", "encoder_layers": 3, "decoder_layers": 1},
     "compact": {"pvq": CompactPVQ(clusters=3, exclusive_dims=8), "embedding_scale": 3.0, "output_scale": 0.5},
     "blocks": {"pvq": CompactPVQ(clusters=5, exclusive_dims=8, blocks=3), "output_bias": True, "output_scale": 0.4},
-    "many blocks": {"pvq": CompactPVQ(clusters=7, exclusive_dims=8, blocks=12), "output_scale": 0.2},
+    "many blocks": {"pvq": CompactPVQ(clusters=7, exclusive_dims=6, blocks=26), "output_scale": 0.2},
     "odd sizes": {"heads": 3, "head_width": 20, "width": 26, "feed_forward_width": 31, "vocab_size": 301},
 }
 BOTH = {"bidirectional": True, "future_attention": True}
@@ -74,6 +76,29 @@ def test_lookup_softmax_equals_the_expanded_table(form, tmp_path):
         scores[listed] = exact[i, position, listed]
         assert words.tolist() == sorted(listed, key=lambda word: -scores[word])[:17]
         np.testing.assert_allclose(log_probs, scores[words] - np.log(np.exp(scores).sum()), atol=1e-4)
+
+
+def test_further_blocks_are_looked_up_for_any_number_of_rows(tmp_path):
+    graphs = open_graphs(tiny_model(**OPTIONS["blocks"]), "cut", "int8", tmp_path)
+    tasks = [Task(source, max_length=4, beam=9) for source in SOURCES]
+    assert search_all(graphs, tasks)[0] == [search_all(graphs, [task])[0][0] for task in tasks]
+
+
+@pytest.mark.parametrize("form", ["cut", "whole"])
+def test_alignment_is_the_first_layers_attention_when_a_token_is_read(form, tmp_path, monkeypatch):
+    model, seen = tiny_model(**BOTH, output_bias=True), []
+    model.weights["output_bias"][1] = 1.5
+    tasks = [Task(source, max_length=9, beam=2, align=source is SOURCES[1]) for source in SOURCES]
+    pools = search_all(open_graphs(model, form, "float32", tmp_path), tasks)[0]
+    assert pools[0][0].alignment is None
+    attend = SourceAttention.attend
+    monkeypatch.setattr(SourceAttention, "attend", lambda *all: (seen.append(all[1] @ all[2].mT), attend(*all))[1])
+    forward, backward = sorted(pools[1], key=lambda hypothesis: hypothesis.backward)
+    network_log_probs(model, [SOURCES[1]], [forward.tokens, backward.tokens[::-1]])
+    weights = (seen[0][0] / 4).softmax(-1).sum(0).unflatten(0, (2, -1)).numpy()
+    for hypothesis, expected, order in zip((forward, backward), weights, (1, -1), strict=True):
+        read = len(hypothesis.tokens) - hypothesis.truncated
+        np.testing.assert_allclose(hypothesis.alignment[::order][:read], expected[1 : read + 1], atol=1e-4)
 
 
 @pytest.mark.parametrize("precision", ["float32", "int8"])

@@ -203,7 +203,7 @@ def test_batched_equals_alone(options, tmp_path):
     model.weights["output_bias"][SPECIAL.end] = 1.5
     model.write(tmp_path)
     texts = many_sentences(40)
-    with Translator(tmp_path, device="cpu", batch_rows=24) as translator:
+    with Translator(tmp_path, device="cpu", batch_rows=24, repair=False) as translator:
         together = translator.translate(texts, "en", "xx", alternatives=1)
         assert together == [translator.translate([text], "en", "xx", alternatives=1)[0] for text in texts]
     assert len({result.text for result in together}) > 10

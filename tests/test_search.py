@@ -27,7 +27,7 @@ class TableRunner:
         self.prefixes = [(*self.prefixes[parent], token) if position else () for parent, token, position in rows]
         scores = np.array([self.log_probs(prefix) for prefix in self.prefixes], np.float32)
         words = np.argsort(-scores)[:, : min(count, 3)]
-        return words, np.take_along_axis(scores, words, 1)
+        return words, np.take_along_axis(scores, words, 1), None
 
     def admit(self, seats, sources):
         self.prefixes = []

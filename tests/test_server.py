@@ -32,13 +32,27 @@ def test_a_string_gives_a_string(server):
 
 
 def test_a_list_gives_what_python_gives(server, translator):
-    texts = ["", *SENTENCES, "Open the window."]
+    texts = ["", *SENTENCES]
     expected = translator.translate(texts, "en", "de", beam=3, alternatives=2)
     assert post(server, q=texts, beam=3, alternatives=2, model="t5-small-pvq").json() == {
         "translatedText": [result.text for result in expected],
         "alternatives": [list(result.alternatives) for result in expected],
-        "warnings": [list(result.warnings) for result in expected],
     }
+
+
+def test_html_and_a_glossary(server):
+    reply = post(server, q="<p>The <b>house</b> is wonderful.</p>", format="html", glossary={"house": "Gebäude"})
+    assert reply.json() == {"translatedText": "<p>Das <b>Gebäude</b> ist wunderbar.</p>"}
+
+
+def test_damage_that_stays_is_reported_and_counted(server):
+    reply = post(server, q=["", "Anna"], target="xx").json()
+    assert reply["translatedText"] == ["", "Anna"] and [len(warnings) for warnings in reply["warnings"]] == [0, 1]
+    assert post(server, q="HOME").json() == {"translatedText": "STARTSEITE"}
+    metrics = server.client.get("/metrics").text
+    assert (
+        'tolka_warnings_total{kind="loop"} 1.0' in metrics and 'tolka_repairs_total{kind="untranslated"} 1.0' in metrics
+    )
 
 
 def test_concurrent_clients_get_their_own_answers(server, translator):
@@ -62,8 +76,9 @@ def test_concurrent_clients_get_their_own_answers(server, translator):
         ({"beam": 1000}, "beam"),
         ({"beam": True}, "beam"),
         ({"alternatives": "many"}, "alternatives"),
-        ({"format": "html"}, "format"),
-        ({"glossary": {"house": "Bau"}}, "glossar"),
+        ({"format": "pdf"}, "format"),
+        ({"glossary": {"house": "a\nb"}}, "one line"),
+        ({"q": "<div>" * 300, "format": "html"}, "nests more than 200"),
         ({"model": "google-t5/t5-base"}, "not loaded"),
         ({"model": "tiny"}, "available: en→xx"),
     ],

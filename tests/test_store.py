@@ -59,7 +59,7 @@ def test_a_bundle_gives_back_its_model(tmp_path):
 @pytest.mark.parametrize("folder", sorted((Path(__file__).parent / "released").iterdir()), ids=lambda path: path.name)
 def test_every_released_format_still_translates(folder):
     expected = json.loads((folder / "expected.json").read_text("utf-8"))
-    with Translator(folder / "bundle", 1, precision="float32") as translator:
+    with Translator(folder / "bundle", 1, precision="float32", repair=False) as translator:
         results = translator.translate(list(expected), *translator.pairs[0])
     assert [result.text for result in results] == list(expected.values())
 
@@ -70,7 +70,7 @@ def test_every_released_format_still_translates(folder):
         ("weights.safetensors", lambda data: data[:-1] + b"!", "weights.safetensors is damaged"),
         ("vocabulary.spm", lambda data: data[:50], "vocabulary.spm is damaged"),
         ("manifest.json", lambda data: data[:50], "manifest.json"),
-        ("manifest.json", lambda data: data.replace(b'version": 1', b'version": 99'), "format version 99"),
+        ("manifest.json", lambda data: data.replace(b'version": 2', b'version": 99'), "format version 99"),
         ("manifest.json", lambda data: data.replace(b'"width": 32', b'"width": 64'), r"not \(80, 64\)"),
     ],
 )

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from samples import many_sentences
-from tolka import InputError, Translator
-from tolka.text.segments import join, split
+from tolka import InputError
+from tolka.text.segments import split
 
 PARTS = [
     "Word",
@@ -30,19 +30,19 @@ PARTS = [
 TEXTS = st.one_of(st.text(), st.lists(st.sampled_from(PARTS), max_size=80).map("".join))
 
 
-def by_character(text):
-    return [ord(character) for character in text]
+def sentences(text, limit):
+    return [text[start:end] for start, end in split(text, "en", lambda part: len(part) <= limit)]
 
 
 @given(TEXTS, st.integers(1, 40))
-def test_splitting_loses_no_text_and_keeps_to_the_limit(text, limit):
-    segments = split(text, "en", by_character, limit)
-    sources = [text[segment.start : segment.end] for segment in segments]
-    assert join(text, segments, sources) == text
-    assert not any(map(str.isalpha, join(text, segments, [""] * len(segments))))
-    for segment, source in zip(segments, sources, strict=True):
-        assert segment.tokens == by_character(source) and len(source) <= limit
-        assert source.splitlines() == [source.strip()]
+def test_splitting_loses_no_word_and_keeps_to_the_limit(text, limit):
+    ranges = split(text, "en", lambda part: len(part) <= limit)
+    bounds = [0, *(bound for each in ranges for bound in each), len(text)]
+    assert bounds == sorted(bounds)
+    gaps = " ".join(text[start:end] for start, end in zip(bounds[::2], bounds[1::2], strict=True))
+    assert not any(word.isalpha() for word in re.findall(r"\w+", gaps))
+    for source in sentences(text, limit):
+        assert len(source) <= limit and source.splitlines() == [source.strip()]
 
 
 @pytest.mark.parametrize(
@@ -52,10 +52,11 @@ def test_splitting_loses_no_text_and_keeps_to_the_limit(text, limit):
         ("we came home late, and then we all ate", 25, ["we came home late,", "and then we all ate"]),
         ("one two three four", 10, ["one two", "three four"]),
         ("name\tprice\n12\t--", 99, ["name", "price"]),
+        ("- Ask Yahoo!Mail for it", 99, ["Ask Yahoo!Mail for it"]),
     ],
 )
 def test_where_text_is_split(text, limit, expected):
-    assert [text[segment.start : segment.end] for segment in split(text, "en", by_character, limit)] == expected
+    assert sentences(text, limit) == expected
 
 
 @pytest.mark.parametrize(("target", "word"), [("de", "Haus"), ("fr", "maison"), ("ro", "Casa")])
@@ -74,7 +75,19 @@ def test_white_space_survives(translator):
 
 
 def test_text_without_words_is_unchanged(translator):
-    texts = ["", " ", "\n", "...", "§", "0.5", "🎉🎉"]
+    texts = [
+        "",
+        " ",
+        "\n",
+        "...",
+        "§",
+        "0.5",
+        "🎉🎉",
+        "2024-05-06T10:00:00Z",
+        "{name}",
+        "https://example.org/a",
+        "Привет",
+    ]
     assert [result.text for result in translator.translate(texts, "en", "de")] == texts
     assert translator.translate([], "en", "de") == []
 
@@ -83,17 +96,6 @@ def test_an_over_long_sentence_is_translated_to_its_end(translator):
     text = ", and ".join(sentence[:-1].lower() for sentence in many_sentences(40)) + ", and at last the dog slept."
     (result,) = translator.translate([text], "en", "de")
     assert "Hund" in result.text[-40:] and len(result.text) > 0.8 * len(text)
-
-
-def test_unwritable_characters_are_restored_or_reported(translator):
-    kept, marked = translator.translate(["Mr Dvořák is here.", "Hello. Open the window."], "en", "de")
-    assert "Dvořák" in kept.text and not kept.warnings
-    assert "⁇" in marked.text and marked.warnings[0].startswith("characters 8–23")
-
-
-def test_reaching_the_length_limit_is_reported(tiny_bundle):
-    with Translator(tiny_bundle, 1) as translator:
-        assert "length limit" in translator.translate(["Anna"], "en", "xx", beam=1)[0].warnings[0]
 
 
 def test_alternatives_differ_and_keep_the_layout(translator):

@@ -96,7 +96,7 @@ def forced_steps(graphs, sources, targets):
         ]
         if rows:
             partners = np.array([rows.index(i ^ 1) if i ^ 1 in rows else ENDED for i in rows]) if streams == 2 else None
-            words, log_probs = runner.step(Step(*np.array(columns, np.int32).T.copy(), partners), 17)
+            words, log_probs, _ = runner.step(Step(*np.array(columns, np.int32).T.copy(), partners), 17)
             yield from zip(rows, [step - i // streams for i in rows], words, log_probs, strict=True)
 
 

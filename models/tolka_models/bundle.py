@@ -8,11 +8,12 @@ from pydantic import Field, PositiveFloat
 
 from tolka_models.errors import ModelError, describe
 from tolka_models.files import sha256
+from tolka_models.positions import MAX_POSITIONS
 from tolka_models.spec import MAX_BEAM, TABLE_NAMES, Record, Spec, Weights
 from tolka_models.tokenizer import Pair, SpecialTokens, Tokenizer
 from tolka_models.weights import Storage, read_weights, write_weights
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Each version only adds to the last, so all are read alike.
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.safetensors"
 VOCABULARY = "vocabulary.spm"
@@ -29,7 +30,7 @@ class SearchDefaults(Record):
     max_source_tokens: int = Field(96, ge=16, le=256)
 
     def length_limit(self, source_tokens: int) -> int:
-        return int(self.length_ratio * source_tokens) + self.length_extra
+        return min(int(self.length_ratio * source_tokens) + self.length_extra, MAX_POSITIONS)
 
 
 class Description(Record):
@@ -78,10 +79,10 @@ class Bundle:
         self.folder = folder
         try:
             fields = json.loads((folder / MANIFEST).read_bytes())
-            if isinstance(fields, dict) and fields.get("format_version") != FORMAT_VERSION:
+            if isinstance(fields, dict) and fields.get("format_version") not in range(1, FORMAT_VERSION + 1):
                 raise ValueError(
                     f"it has format version {fields.get('format_version')}, "
-                    f"and this release of Tolka reads version {FORMAT_VERSION}"
+                    f"and this release of Tolka reads versions 1 to {FORMAT_VERSION}"
                 )
             self.manifest = Manifest.model_validate(fields)
         except (OSError, ValueError) as error:

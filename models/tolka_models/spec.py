@@ -15,7 +15,7 @@ Shapes = Iterator[tuple[str, tuple[int, ...]]]
 Side = Literal["encoder", "decoder"]
 
 MAX_BEAM = 16
-MAX_LOOKUP_BLOCKS = 8
+MAX_LOOKUP_BLOCKS = 24
 TABLE_NAMES = ("embedding.", "output.", "pvq.")
 
 
@@ -124,7 +124,7 @@ class Spec(Record):
 
     @property
     def lookup(self) -> RescoredPVQ | CompactPVQ | None:
-        """The PVQ that scores the vocabulary. Past a few blocks, one dense product is faster than their lookups."""
+        """The PVQ that scores the vocabulary. Past so many blocks, one dense product is faster than their lookups."""
         return None if self.compact and self.compact.blocks > MAX_LOOKUP_BLOCKS else self.pvq
 
     def changed(self, **changes: object) -> "Spec":

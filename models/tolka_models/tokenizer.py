@@ -1,6 +1,6 @@
 """Text ⇄ token ids."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from pydantic import NonNegativeInt
 from sentencepiece import SentencePieceProcessor
@@ -38,15 +38,22 @@ class Tokenizer:
         """What the encoder reads to translate `tokens`."""
         return [*self.encode(pair.prefix), *tokens, self.special.end]
 
-    def unknown_runs(self, text: str) -> list[str]:
-        """The stretches of `text` that the vocabulary cannot spell, in order."""
-        pieces = self._pieces.encode(text, out_type=str)
-        return [piece for piece in pieces if self._pieces.piece_to_id(piece) == self.unknown]
+    def offsets(self, text: str) -> list[tuple[int, int]]:
+        """The range of characters of each token of `encode(text)`."""
+        return list(self._pieces.encode_as_offset_mapping(text)["offsets"])
+
+    def pieces(self, tokens: Iterable[int] | None = None) -> list[str]:
+        """The spelling of some tokens, or of all. ▁ stands for a space."""
+        tokens = range(len(self._pieces)) if tokens is None else tokens
+        return [UNKNOWN_MARK if token == self.unknown else self._pieces.id_to_piece(token) for token in tokens]
+
+    def likelihood(self, text: str) -> float:
+        """How usual a spelling is, by the vocabulary's own scores."""
+        return float(sum(map(self._pieces.get_score, self.encode(text))))
 
     def decode(self, tokens: Sequence[int]) -> str:
         """Text with UNKNOWN_MARK, unspaced, for each unknown token."""
-        pieces = [UNKNOWN_MARK if token == self.unknown else self._pieces.id_to_piece(token) for token in tokens]
-        return str(self._pieces.decode_pieces(pieces))
+        return str(self._pieces.decode_pieces(self.pieces(tokens)))
 
     def unwritable(self, vocab_size: int) -> list[int]:
         """Ids that no translation may hold: control tokens but the end, and rows with no piece."""

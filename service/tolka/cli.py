@@ -1,16 +1,19 @@
 """The `tolka` command."""
 
-from collections.abc import Callable
+import re
+import sys
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
+from tqdm import tqdm
 
 from tolka.commands import Commands, setting
-from tolka.documents.plain import read_lines, write_text
+from tolka.documents.files import FORMATS, translate_file
 from tolka.settings import BATCH_ROWS, CACHE_TOKENS, MAX_QUEUE, Limits
-from tolka.streams import translate_lines
+from tolka.text.glossary import read_terms
 from tolka.translator import Translator
 from tolka_models.bundle import Bundle
 from tolka_models.errors import ModelError
@@ -36,6 +39,9 @@ def engine_settings(command: Callable[..., None]) -> Any:
     return command
 
 
+repair_setting = setting(
+    "--repair", type=bool, default=True, help="Translate a faulty sentence again; if false, only warn."
+)
 model_setting = setting(
     "--model", multiple=True, type=click.Path(), help="A built-in name, a folder or a hub name. May repeat."
 )
@@ -51,19 +57,21 @@ def main() -> None:
 @setting("--host", default="127.0.0.1")
 @setting("--port", type=click.IntRange(0, 65535), default=8000)
 @model_setting
+@setting("--glossary", multiple=True, type=click.Path(), help="PAIR=FILE, such as en-de=terms.tsv. May repeat.")
+@repair_setting
 @engine_settings
 @setting("--max-body-bytes", type=POSITIVE, default=Limits.max_body_bytes, help="The largest request.")
 @setting("--max-texts", type=POSITIVE, default=Limits.max_texts, help="The most texts in a request.")
 @setting(
     "--max-queue", type=POSITIVE, default=MAX_QUEUE, help="The most sentences in a request, and waiting in a lane."
 )
-def serve(host: str, port: int, max_body_bytes: int, max_texts: int, **engine: Any) -> None:
+def serve(host: str, port: int, max_body_bytes: int, max_texts: int, glossary: tuple[str, ...], **engine: Any) -> None:
     """Serve translations over HTTP."""
     import uvicorn  # The other commands start faster without the web stack.
 
     from tolka.api.app import create_app
 
-    with Translator(**engine) as translator:
+    with Translator(**engine, glossaries=_glossaries(glossary, None)) as translator:
         app = create_app(translator, Limits(max_body_bytes, max_texts))
         uvicorn.run(app, host=host, port=port, access_log=False)
 
@@ -74,20 +82,40 @@ def serve(host: str, port: int, max_body_bytes: int, max_texts: int, **engine: A
 @setting("--to", "target", required=True, help="The target language's code.")
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="[default: stdout]")
 @setting("--beam", type=click.IntRange(1, MAX_BEAM), help="[default: the model's]")
+@setting("--format", type=click.Choice(FORMATS), help="[default: by FILE's extension, or else text]")
 @setting("--encoding", default="utf-8-sig", help="The input's encoding. Output is UTF-8.")
+@setting("--glossary", multiple=True, type=click.Path(), help="A file of term<TAB>translation lines. May repeat.")
+@repair_setting
 @model_setting
 @engine_settings
 def translate(
-    file: BinaryIO, source: str, target: str, output: Path | None, beam: int | None, encoding: str, **engine: Any
+    file: BinaryIO,
+    source: str,
+    target: str,
+    output: Path | None,
+    beam: int | None,
+    format: str | None,
+    encoding: str,
+    glossary: tuple[str, ...],
+    **engine: Any,
 ) -> None:
-    """Translate FILE, or stdin, line for line."""
-    with write_text(output) as write, Translator(**engine) as translator:
+    """Translate FILE, or stdin: plain text line for line, or a document."""
+    with Translator(**engine, glossaries=_glossaries(glossary, f"{source}-{target}")) as translator:
         submit = partial(translator.submit, source=source, target=target, beam=beam)
-        submit([])  # Refuses an unknown pair before any input is awaited.
-        for number, line in enumerate(translate_lines(read_lines(file, encoding), submit), 1):
-            write(line.text)
-            for warning in line.warnings:
-                click.echo(f"Warning: line {number}, {warning}", err=True)
+        for warning in translate_file(file, output, submit, (source, target), format, encoding, bool(output)):
+            tqdm.write(f"Warning: {warning}", sys.stderr)
+
+
+def _glossaries(settings: Sequence[str], pair: str | None) -> dict[str, dict[str, str]]:
+    """Terms by language pair. A file is for the pair before its `=`, or else for `pair`."""
+    glossaries: dict[str, dict[str, str]] = {}
+    for value in settings:
+        stated = re.fullmatch(r"([A-Za-z]+(?:-[A-Za-z]+)+)=(.+)", value)
+        if not stated and not pair:
+            raise click.UsageError(f"Give the glossary's language pair, as in --glossary en-de={value}")
+        own, path = stated.groups() if stated else (str(pair), value)
+        glossaries.setdefault(own.lower(), {}).update(read_terms(Path(path)))
+    return glossaries
 
 
 @main.command()

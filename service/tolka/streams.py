@@ -1,45 +1,83 @@
-"""Translate a stream of lines in order, in bounded memory."""
+"""Translate a stream of texts in order, in bounded memory."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from queue import Queue
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Generic, TypeVar
 
-from tolka.translation import Translation
-from tolka.translator import Pending
+from tolka.text.inline import Passage, plain
+from tolka.translation import Pending, Translation
 
-BLOCK_LINES = 512
+BLOCK_TEXTS = 2048
+BLOCK_CHARACTERS = 64_000
+
+Text = TypeVar("Text", str, Passage)
+Submit = Callable[[Sequence[str | Passage]], Pending]
 
 
-def translate_lines(lines: Iterable[str], submit: Callable[[list[str]], Pending]) -> Iterator[Translation]:
-    """Yield each line's translation. A line never waits for input that has not arrived.
+def translate_stream(texts: Iterable[Text], submit: Submit) -> Iterator[tuple[Text, Translation]]:
+    """Yield each text with its translation. A text never waits for input that has not arrived.
 
-    Lines go to the workers in blocks of whatever has been read. The next block is submitted
+    Texts go to the workers in blocks of whatever has been read. The next block is submitted
     while the last one drains, so the batches stay full.
     """
-    unread: Queue[str | Exception | None] = Queue(BLOCK_LINES)
-    threading.Thread(target=_read, args=(lines, unread), daemon=True).start()
-    running: Pending | None = None
-    while True:
-        if running and unread.empty():
-            yield from running.result()
-            running = None
-        items = [unread.get(), *(unread.get() for _ in range(unread.qsize()))]
-        block = submit([item for item in items if isinstance(item, str)])
-        if running:
-            yield from running.result()
-        running = block
-        if not isinstance(items[-1], str):
-            yield from block.result()
-            if items[-1] is not None:
-                raise items[-1]
-            return
-
-
-def _read(lines: Iterable[str], unread: Queue[str | Exception | None]) -> None:
+    blocks = _Blocks(texts)
+    running: list[tuple[list[Text], Pending]] = []
     try:
-        for line in lines:
-            unread.put(line)
-    except Exception as error:
-        unread.put(error)
-    else:
-        unread.put(None)
+        while running or not blocks.ended:
+            if block := blocks.take(wait=not running):
+                running.append((block, submit(block)))
+            if len(running) > bool(block):
+                yield from zip(running[0][0], running[0][1].result(), strict=True)
+                del running[0]
+        if blocks.error:
+            raise blocks.error
+    finally:
+        blocks.close()
+        for _, pending in running:
+            pending.future.cancel()
+
+
+class _Blocks(Generic[Text]):
+    """Reads ahead on a thread of its own, by one block at most."""
+
+    def __init__(self, texts: Iterable[Text]) -> None:
+        self._block: list[Text] = []
+        self._characters = 0
+        self._reading = True
+        self._changed = threading.Condition()
+        self.error: Exception | None = None
+        threading.Thread(target=self._read, args=(texts,), daemon=True).start()
+
+    @property
+    def ended(self) -> bool:
+        return not self._reading and not self._block
+
+    def take(self, wait: bool) -> list[Text]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._block or not self._reading or not wait)
+            block, self._block, self._characters = self._block, [], 0
+            self._changed.notify_all()
+            return block
+
+    def close(self) -> None:
+        with self._changed:
+            self._reading = False
+            self._changed.notify_all()
+
+    def _read(self, texts: Iterable[Text]) -> None:
+        try:
+            for text in texts:
+                with self._changed:
+                    self._changed.wait_for(lambda: self._has_room() or not self._reading)
+                    if not self._reading:
+                        return
+                    self._block.append(text)
+                    self._characters += len(text if isinstance(text, str) else plain(text.items))
+                    self._changed.notify_all()
+        except Exception as error:
+            self.error = error
+        finally:
+            self.close()
+
+    def _has_room(self) -> bool:
+        return len(self._block) < BLOCK_TEXTS and self._characters < BLOCK_CHARACTERS

@@ -1,68 +1,65 @@
-"""One text on its way through a model: to tasks, and back from hypotheses."""
+"""One text on its way through a model: to sentences, and back."""
 
-import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from itertools import islice
 
-from tolka.engine.search import Hypothesis, Task
-from tolka.text.segments import Segment, join, split
-from tolka.text.unknowns import restore_unknowns
-from tolka_models.bundle import SearchDefaults
-from tolka_models.tokenizer import UNKNOWN_MARK, Pair, Tokenizer
+from tolka.text.glossary import Glossary
+from tolka.text.inline import Item, Passage
+from tolka.text.masked import Masked
+from tolka.text.protect import protect
+from tolka.text.sentences import Outcome, Sentences
 
 
 @dataclass(frozen=True)
 class Translation:
-    """`warnings` describe damage in `text`, each naming the characters of the source that it concerns."""
+    """`warnings` describe the damage that is left in `text`. `repairs` has the kind of each fault that was mended."""
 
     text: str
     alternatives: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    repairs: tuple[str, ...] = ()
+    faults: tuple[str, ...] = ()  # The kind of each warning.
+    items: Sequence[Item] = field(default=(), repr=False, compare=False)  # `text`, before its format wrote it.
 
 
 class Draft:
-    def __init__(self, text: str, pair: Pair, tokenizer: Tokenizer, search: SearchDefaults, n_best: int) -> None:
-        self._text = text
-        self._tokenizer = tokenizer
-        self._n_best = n_best
-        self._segments = split(text, pair.source, tokenizer.encode, search.max_source_tokens)
-        self.tasks = [
-            Task(
-                source=tokenizer.source(segment.tokens, pair),
-                max_length=search.length_limit(len(segment.tokens)),
-                beam=max(search.beam, n_best),
-                n_best=n_best,
-                margin=search.margin or math.inf,
-                length_penalty=search.length_penalty,
-            )
-            for segment in self._segments
-        ]
+    def __init__(self, passage: Passage, sentences: Sentences, glossary: Glossary | None) -> None:
+        masked = protect(Masked.of(passage.items), sentences.route.alphabet, glossary)
+        parts = masked.cut(sentences.route.sentences(masked.text, passage.wrapped))
+        self._write, self._gaps = passage.write, parts[::2]
+        self.routines = [sentences.translate(part) for part in parts[1::2]]
 
-    def complete(self, results: Iterator[list[Hypothesis]]) -> Translation:
-        """Take this text's results off `results`. Alternative k is every sentence's k-th hypothesis."""
-        choices: list[list[str]] = []
-        warnings: list[str] = []
-        for segment, hypotheses in zip(self._segments, results, strict=False):
-            source = self._text[segment.start : segment.end]
-            runs = self._tokenizer.unknown_runs(source) if self._tokenizer.unknown in segment.tokens else []
-            texts = list(dict.fromkeys(self._tokenizer.decode(hypothesis.tokens).strip() for hypothesis in hypotheses))
-            choices.append([restore_unknowns(text, runs) or source for text in texts[: self._n_best]])
-            warnings += _damage(segment, hypotheses[0], restore_unknowns(texts[0], runs), runs)
-        versions = dict.fromkeys(
-            join(self._text, self._segments, [texts[min(rank, len(texts) - 1)] for texts in choices])
-            for rank in range(max(map(len, choices), default=1))
+    def complete(self, results: Iterator[Outcome]) -> Translation:
+        """Take this text's outcomes off `results`. Alternative k is every sentence's k-th version."""
+        outcomes = list(islice(results, len(self.routines)))
+        versions = []
+        for rank in range(max((len(outcome.versions) for outcome in outcomes), default=1)):
+            versions.append(items := self._gaps[0].items())
+            for outcome, gap in zip(outcomes, self._gaps[1:], strict=True):
+                items += [*outcome.versions[min(rank, len(outcome.versions) - 1)], *gap.items()]
+        best, *alternatives = dict.fromkeys(map(self._write, versions))
+        return Translation(
+            text=best,
+            alternatives=tuple(alternatives),
+            warnings=tuple(warning for outcome in outcomes for warning in outcome.warnings()),
+            repairs=tuple(harm.name.lower() for outcome in outcomes for harm in outcome.repaired),
+            faults=tuple(fault.harm.name.lower() for outcome in outcomes for fault, _ in outcome.faults),
+            items=versions[0],
         )
-        best, *alternatives = versions
-        return Translation(best, tuple(alternatives), tuple(warnings))
 
 
-def _damage(segment: Segment, hypothesis: Hypothesis, text: str, runs: Sequence[str]) -> Iterator[str]:
-    place = f"characters {segment.start + 1}–{segment.end}"
-    if hypothesis.truncated:
-        yield f"{place}: the translation reached its length limit, and may repeat itself or be incomplete"
-    if not text:
-        yield f"{place}: left untranslated, because the model wrote nothing"
-    elif lost := [run for run in runs if run not in text]:
-        yield f"{place}: the translation lacks {' '.join(lost)}, which the model cannot write"
-    elif UNKNOWN_MARK in text:
-        yield f"{place}: {UNKNOWN_MARK} stands for a character that the model cannot write"
+@dataclass(frozen=True)
+class Pending:
+    """Submitted texts. `future` ends when they are decoded, and cancelling it drops their work."""
+
+    future: Future[list[Outcome]]
+    drafts: Sequence[Draft]
+
+    def result(self) -> list[Translation]:
+        try:
+            results = iter(self.future.result())
+        finally:
+            self.future.cancel()  # An interrupted caller wants no more.
+        return [draft.complete(results) for draft in self.drafts]

@@ -58,10 +58,10 @@ def evaluate(translator: Translator, corpus: Corpus, beam: int | None = None, li
 
 
 def dev_bleu(model: Model, corpora: Sequence[Corpus], lines: int, scratch: Path) -> float:
-    """Mean greedy BLEU of a model in training, exported and run in int8 as it will be served."""
+    """Mean greedy BLEU of a model in training, exported and run in int8 as it will be served, with no repairs."""
     with TemporaryDirectory(dir=scratch) as folder:
         model.write(Path(folder))
-        with Translator(folder, device="cpu", home=folder) as translator:
+        with Translator(folder, device="cpu", home=folder, repair=False) as translator:
             return round(statistics.mean(evaluate(translator, corpus, 1, lines).bleu for corpus in corpora), 2)
 
 

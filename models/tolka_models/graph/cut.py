@@ -25,7 +25,7 @@ class CutLayers(Layers):
         return self._cut(kind="both", layer=layer, projected=projected, bias=self._bias_table("decoder"))
 
     def attend_source(self, layer: int, queries: str) -> str:
-        return self._cut(kind="source", layer=layer, projected=queries)
+        return self._cut(kind="source", layer=layer, projected=queries, aligns=self.aligns(layer))
 
     def store_source(self, layer: int, keys_and_values: str) -> None:
         self._cut(kind="store", layer=layer, projected=keys_and_values)

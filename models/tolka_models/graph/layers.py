@@ -66,6 +66,10 @@ class Layers(ABC):
         outputs = self.choose(self._stack("decoder"))
         return self.save("decoder", [*outputs, *(f"new_{name}" for name in self.states)])
 
+    def aligns(self, layer: int) -> bool:
+        """The first third of the decoder looks at the source of the token that it has just been given."""
+        return 3 * layer < self.spec.decoder_layers
+
     def position_bias(self, side: Side) -> Array | None:
         """[H, 2·reach + 1], by key position minus query position."""
         if self.spec.positions != "relative":

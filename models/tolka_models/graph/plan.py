@@ -26,6 +26,7 @@ class Attention(Record):
     projected: str
     result: str = ""
     bias: str = ""  # A table [H, 2·reach + 1], by key position minus query position.
+    aligns: bool = False  # Whether its weights count towards word alignment.
 
 
 class Piece(Record):

@@ -21,6 +21,8 @@ class WholeLayers(Layers):
     def __init__(self, model: Model, nodes: Nodes, products: FloatProducts) -> None:
         super().__init__(model, nodes, products)
         self._biases: dict[str, str] = {}
+        self._weights = ""  # Of the last attention: [groups, H, queries, keys].
+        self._alignments: list[str] = []
         self._stored: set[int] = set()  # The layers whose cache this graph has written.
         nodes.declare("slots", INT64, "rows")
         nodes.declare("history", INT32, "rows", "target_length")
@@ -52,7 +54,10 @@ class WholeLayers(Layers):
         )
 
     def attend_source(self, layer: int, queries: str) -> str:
-        return self._attend_cache(layer, queries, "sources", self._once("sources", self._source_bias))
+        attended = self._attend_cache(layer, queries, "sources", self._once("sources", self._source_bias))
+        if self.aligns(layer):
+            self._alignments.append(self.op("ReduceSum", self._weights, [1, 2], keepdims=0))
+        return attended
 
     def store_source(self, layer: int, keys_and_values: str) -> None:
         slots = self.op("Unsqueeze", "slots", [1])
@@ -66,7 +71,7 @@ class WholeLayers(Layers):
         scores = self.products.linear(rows, output.matrix, output.bias)  # [R, columns]
         first = op("Unsqueeze", op("Slice", clusters, [0], [output.clusters], [1]), [2])
         scores = op("Reshape", op("Add", op("Reshape", scores, [0, output.clusters, -1]), first), [0, -1])
-        for codes in output.further_codes:
+        for codes in output.further_codes.T:
             scores = op("Add", scores, op("Gather", clusters, codes, axis=1))
         logits, columns = self._top(scores)
         words = op("Gather", output.words, columns)  # [R, N]
@@ -79,7 +84,7 @@ class WholeLayers(Layers):
         best, order = self._top(logits)
         op("GatherElements", words, order, axis=1, to_name="words")
         op("Sub", best, total, to_name="log_probs")
-        return ["words", "log_probs"]
+        return ["words", "log_probs", op("Sum", *self._alignments, to_name="alignment")]
 
     def save(self, side: Side, outputs: list[str]) -> tuple[Piece, ...]:
         nodes = self.nodes.take()
@@ -103,7 +108,8 @@ class WholeLayers(Layers):
         keys = heads(self._columns(keys_and_values, 0, 1), [0, 2, 3, 1])
         values = heads(self._columns(keys_and_values, 1, 2), [0, 2, 1, 3])
         scores = self.op("Add", self.op("MatMul", heads(queries, [0, 2, 1, 3]), keys), bias)
-        attended = self.op("MatMul", self.op("Softmax", scores, axis=-1), values)
+        self._weights = self.op("Softmax", scores, axis=-1)
+        attended = self.op("MatMul", self._weights, values)
         return self.op("Reshape", self.op("Transpose", attended, perm=[0, 2, 1, 3]), [-1, self.inner])
 
     def _encoder_bias(self) -> str:

@@ -14,7 +14,7 @@ from tolka_models.spec import MAX_BEAM, Array, CompactPVQ, RescoredPVQ
 class WordTables:
     """Scores for the whole vocabulary, laid out as K clusters of equally many columns.
 
-        score[c] = cluster_scores[c // size] + Σ cluster_scores[further_codes[:, c]] + matrix[c] · rows + bias[c]
+        score[c] = cluster_scores[c // size] + Σ cluster_scores[further_codes[c]] + matrix[c] · rows + bias[c]
 
     Since words are sorted by their first code, its lookup is a broadcast addition. Only the further
     blocks of compact PVQ are gathered. A dense model is one cluster whose `matrix` is its whole table.
@@ -41,7 +41,7 @@ class WordTables:
         columns = _columns(codes[:, 0], self.clusters)
         usable = (columns >= 0) & ~np.isin(columns, model.tokenizer().unwritable(spec.vocab_size))
         self.words = np.maximum(columns, 0)
-        self.further_codes = _stacked(codes, self.clusters)[self.words, 1:].T
+        self.further_codes = _stacked(codes, self.clusters)[self.words, 1:]
         self.matrix = matrix[self.words]
         self.bias = np.where(usable, bias[self.words], NEVER).astype(np.float32)
         self.shortlist = min(candidates, int(usable.sum()))

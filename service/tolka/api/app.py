@@ -17,7 +17,7 @@ from tolka_models.errors import TolkaError
 def create_app(translator: Translator, limits: Limits | None = None) -> FastAPI:
     app = FastAPI(title="Tolka", version=version("tolka"), redoc_url=None)
     metrics = Metrics(translator)
-    app.include_router(libretranslate.routes(translator, limits or Limits()))
+    app.include_router(libretranslate.routes(translator, limits or Limits(), metrics))
     app.include_router(status.routes(translator, metrics))
     app.add_middleware(MetricsMiddleware, metrics=metrics)
     for kind in (TolkaError, HTTPException):

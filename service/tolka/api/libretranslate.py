@@ -8,6 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from tolka.api.limits import read_body
+from tolka.api.metrics import Metrics
 from tolka.errors import InputError
 from tolka.settings import Limits
 from tolka.translator import Translator
@@ -22,11 +23,11 @@ class TranslateRequest(BaseModel):
     q: str | list[str] = Field(description="A text, or a list of texts.")
     source: str = Field(max_length=32)
     target: str = Field(max_length=32)
-    format: Literal["text", ""] | None = None
+    format: Literal["text", "html", ""] | None = None
     alternatives: Annotated[int, Field(lt=MAX_BEAM)] | None = None
     beam: Annotated[int, Field(ge=1, le=MAX_BEAM, strict=True)] | None = None
     model: Annotated[str, Field(max_length=256)] | None = Field(None, description="A name from /models.")
-    glossary: Any = Field(None, description="Not supported: a request with terms is refused.")
+    glossary: dict[str, str] | None = Field(None, description="Terms, each with the translation that it must get.")
 
     @field_validator("q", mode="before")
     @classmethod
@@ -34,12 +35,6 @@ class TranslateRequest(BaseModel):
         if not q or not all(isinstance(text, str) for text in (q if isinstance(q, list) else [q])):
             raise ValueError("must be a non-empty string or a non-empty list of strings")
         return q
-
-    @field_validator("glossary")
-    @classmethod
-    def _no_terms(cls, glossary: object) -> None:
-        if glossary:
-            raise ValueError("glossaries are not supported")
 
 
 class TranslateReply(BaseModel):
@@ -60,7 +55,7 @@ class Language(BaseModel):
     targets: list[str]
 
 
-def routes(translator: Translator, limits: Limits) -> APIRouter:
+def routes(translator: Translator, limits: Limits, metrics: Metrics) -> APIRouter:
     router = APIRouter(tags=["translation"])
     body = {"required": True, "content": {"application/json": {"schema": TranslateRequest.model_json_schema()}}}
 
@@ -71,7 +66,7 @@ def routes(translator: Translator, limits: Limits) -> APIRouter:
         openapi_extra={"requestBody": body},
     )
     async def translate(request: Request) -> TranslateReply:
-        """Translate plain text. Line breaks and the white space around sentences are kept."""
+        """Translate plain text or HTML. Line breaks and the white space around sentences are kept."""
         try:
             asked = TranslateRequest.model_validate_json(await read_body(request, limits.max_body_bytes))
         except ValidationError as error:
@@ -88,9 +83,12 @@ def routes(translator: Translator, limits: Limits) -> APIRouter:
             asked.beam,
             alternatives=alternatives,
             model=asked.model,
+            format=asked.format or "text",
+            glossary=asked.glossary,
         )
         await asyncio.wrap_future(pending.future)
         results = await run_in_threadpool(pending.result)
+        metrics.count_damage(results)
 
         def shaped(values: list[Any]) -> Any:
             return values[0] if isinstance(asked.q, str) else values

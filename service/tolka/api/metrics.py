@@ -1,12 +1,14 @@
-"""Prometheus metrics. Labels hold only routes, status codes and model names."""
+"""Prometheus metrics. Labels hold only routes, status codes, model names and kinds of fault."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, SummaryMetricFamily
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from tolka.text.checks import Harm
+from tolka.translation import Translation
 from tolka.translator import Translator
 
 COUNTERS = {
@@ -31,6 +33,17 @@ class Metrics:
             registry=self.registry,
             buckets=(0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60),
         )
+        self._repairs = Counter("tolka_repairs", "Faults that were repaired", ["kind"], registry=self.registry)
+        self._warnings = Counter("tolka_warnings", "Faults that were reported", ["kind"], registry=self.registry)
+        for harm in Harm:
+            for counter in (self._repairs, self._warnings):
+                counter.labels(harm.name.lower())
+
+    def count_damage(self, translations: Sequence[Translation]) -> None:
+        for translation in translations:
+            for counter, kinds in ((self._repairs, translation.repairs), (self._warnings, translation.faults)):
+                for kind in kinds:
+                    counter.labels(kind).inc()
 
     def collect(self) -> Iterator[Metric]:
         """Read the workers' own counts, so that decoding pays nothing for metrics."""

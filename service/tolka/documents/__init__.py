@@ -1,1 +1,1 @@
-"""File formats."""
+"""File formats. Each module turns a file into passages for the text layer, and their translations into a file."""

@@ -16,25 +16,36 @@ MAX_LINE = 1_000_000
 
 def read_lines(file: BinaryIO, encoding: str) -> Iterator[str]:
     """Lines with their own line ends."""
-    advice = f"is not {encoding.removesuffix('-sig')} text; name its encoding with --encoding"
     try:
         # Unbuffered, because Python cannot exit while a thread waits inside stdin's buffer.
-        text = io.TextIOWrapper(io.FileIO(file.fileno(), closefd=False), encoding, "surrogateescape", newline="")
-        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
-            if len(line) > MAX_LINE:
-                raise InputError(f"{file.name}: line {number} has more than {MAX_LINE} characters")
+        yield from _lines(io.FileIO(file.fileno(), closefd=False), encoding, MAX_LINE)
+    except InputError as error:
+        raise InputError(f"{file.name}: {error}") from None
+
+
+def decoded(data: bytes, encoding: str) -> str:
+    return "".join(_lines(io.BytesIO(data), encoding, len(data)))
+
+
+def _lines(file: BinaryIO, encoding: str, limit: int) -> Iterator[str]:
+    advice = f"is not {encoding.removesuffix('-sig')} text; name its encoding with --encoding"
+    try:
+        text = io.TextIOWrapper(file, encoding, "surrogateescape", newline="")
+        for number, line in enumerate(iter(lambda: text.readline(limit + 1), ""), 1):
+            if len(line) > limit:
+                raise InputError(f"line {number} has more than {limit} characters")
             if "\0" in line or line.encode(errors="ignore").decode() != line:
-                raise InputError(f"{file.name}: line {number} {advice}")
-            yield line
+                raise InputError(f"line {number} {advice}")
+            yield line.removeprefix("\ufeff") if number == 1 else line
     except LookupError:
         raise InputError(f"Unknown encoding {encoding!r}") from None
     except UnicodeError as error:
-        raise InputError(f"{file.name} {advice}") from error
+        raise InputError(f"it {advice}") from error
 
 
 @contextmanager
-def write_text(path: Path | None) -> Iterator[Callable[[str], object]]:
-    """A function that writes UTF-8 to stdout, or to a file that changes only if all goes well."""
+def write_bytes(path: Path | None) -> Iterator[Callable[[bytes], object]]:
+    """A function that writes to stdout, or to a file that changes only if all goes well."""
     if path is None or path == Path("-"):
         yield _flushing(sys.stdout.buffer)
     elif path.exists() and not path.is_file():
@@ -46,7 +57,7 @@ def write_text(path: Path | None) -> Iterator[Callable[[str], object]]:
             raise InputError(f"Cannot write {path}: its folder does not exist")
         draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
         try:
-            with draft.open("w", encoding="utf-8", newline="") as file:
+            with draft.open("wb") as file:
                 if path.exists():
                     shutil.copymode(path, draft)
                 yield file.write
@@ -55,9 +66,9 @@ def write_text(path: Path | None) -> Iterator[Callable[[str], object]]:
             draft.unlink(missing_ok=True)
 
 
-def _flushing(stream: BinaryIO) -> Callable[[str], None]:
-    def write(text: str) -> None:
-        stream.write(text.encode())
+def _flushing(stream: BinaryIO) -> Callable[[bytes], None]:
+    def write(data: bytes) -> None:
+        stream.write(data)
         stream.flush()
 
     return write

@@ -1,8 +1,8 @@
 """A model as search sees it: admit sentences, step rows, release sentences."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnxruntime as ort
@@ -15,6 +15,13 @@ from tolka_models.graph.plan import LANES, Attention, Piece
 from tolka_models.spec import Array
 
 MAX_SOURCE = 512
+NO_ALIGNMENT = np.zeros((0, 0), np.float32)
+
+
+class Choices(NamedTuple):
+    words: Array  # [R, ≤ count], best first.
+    log_probs: Array
+    alignment: Array = NO_ALIGNMENT  # If asked for, [R, S]: how much each row's token looks at each source token.
 
 
 class Runner(ABC):
@@ -35,9 +42,9 @@ class Runner(ABC):
     def admit(self, seats: Array, sources: Sequence[Sequence[int]]) -> None:
         self._encode(self._book.admit(seats, sources))
 
-    def step(self, step: Step, count: int) -> tuple[Array, Array]:
-        """Each row's best next words [R, ≤ count] and their log-probabilities, best first."""
-        return self._decode(self._book.step(step), min(count, self.plan.shortlist))
+    def step(self, step: Step, count: int) -> Choices:
+        """Each row's best next words."""
+        return self._decode(self._book.step(step), min(count, self.plan.shortlist), step.align)
 
     def release(self, seat: int) -> None:
         self._book.release(seat)
@@ -50,7 +57,7 @@ class Runner(ABC):
     def _encode(self, batch: Batch) -> None: ...
 
     @abstractmethod
-    def _decode(self, batch: Batch, count: int) -> tuple[Array, Array]: ...
+    def _decode(self, batch: Batch, count: int, align: bool) -> Choices: ...
 
 
 class CutRunner(Runner):
@@ -72,16 +79,17 @@ class CutRunner(Runner):
         self.graphs.sessions[first.file].run(None, dict.fromkeys(first.inputs, np.zeros(1, np.int32)), options)
 
     def _encode(self, batch: Batch) -> None:
-        self._run(self.plan.encoder, batch)
+        self._run(self.plan.encoder, batch, NO_ALIGNMENT)
 
-    def _decode(self, batch: Batch, count: int) -> tuple[Array, Array]:
-        values = self._run(self.plan.decoder, batch)
+    def _decode(self, batch: Batch, count: int, align: bool) -> Choices:
+        alignment = np.zeros(batch.source.slots.shape, np.float32) if align else NO_ALIGNMENT
+        values = self._run(self.plan.decoder, batch, alignment)
         self._states = {name: values[f"new_{name}"] for name in self._states}
         products = (values[name] for name in ("sums", "row_scales", "cluster_scores", "states"))
         words, log_probs = best_words(*products, self._output, self.plan.shortlist, count)
-        return words, log_probs
+        return Choices(words, log_probs, alignment)
 
-    def _run(self, pieces: Sequence[Piece], batch: Batch) -> dict[str, Array]:
+    def _run(self, pieces: Sequence[Piece], batch: Batch, alignment: Array) -> dict[str, Array]:
         values = batch.inputs | self._states
         for piece in pieces:
             inputs = {name: values[name] for name in piece.inputs}
@@ -89,17 +97,17 @@ class CutRunner(Runner):
             for name in piece.spent:
                 del values[name]
             if piece.then:
-                self._attend(piece.then, batch, values)
+                self._attend(piece.then, batch, values, alignment if piece.then.aligns else NO_ALIGNMENT)
         return values
 
-    def _attend(self, attention: Attention, batch: Batch, values: dict[str, Array]) -> None:
+    def _attend(self, attention: Attention, batch: Batch, values: dict[str, Array], alignment: Array) -> None:
         projected, pool = values.pop(attention.projected), self._pools[attention.layer]
         if attention.kind != "source":
             remember(projected, batch.slots, pool)
         reads = {"self": [batch.own], "both": [batch.own, batch.future], "source": [batch.source], "store": []}
         bias, positions = self.graphs.tables.get(attention.bias, self._no_bias), batch.inputs["positions"]
         if results := [
-            attend(projected, pool, keys.slots, keys.counts, positions, bias, self._vectors)
+            attend(projected, pool, keys.slots, keys.counts, positions, bias, self._vectors, alignment)
             for keys in reads[attention.kind]
         ]:
             values[attention.result] = results[0] if len(results) == 1 else np.hstack(results)
@@ -124,13 +132,16 @@ class WholeRunner(Runner):
     def _encode(self, batch: Batch) -> None:
         self._run(self.plan.encoder[0], batch, {})
 
-    def _decode(self, batch: Batch, count: int) -> tuple[Array, Array]:
-        outputs = {"words": "cpu", "log_probs": "cpu"} | {f"new_{name}": self.graphs.device for name in self._states}
-        words, log_probs, *states = self._run(self.plan.decoder[0], batch, outputs)
+    def _decode(self, batch: Batch, count: int, align: bool) -> Choices:
+        device = self.graphs.device
+        outputs = {"words": "cpu", "log_probs": "cpu", "alignment": "cpu" if align else device}
+        outputs |= {f"new_{name}": device for name in self._states}
+        words, log_probs, alignment, *states = self._run(self.plan.decoder[0], batch, outputs)
         self._states = dict(zip(self._states, states, strict=True))
-        return words.numpy()[:, :count].copy(), log_probs.numpy()[:, :count].copy()
+        best = (value.numpy()[:, :count].copy() for value in (words, log_probs))
+        return Choices(next(best), next(best), alignment.numpy().copy() if align else NO_ALIGNMENT)
 
-    def _run(self, piece: Piece, batch: Batch, outputs: dict[str, str]) -> list[ort.OrtValue]:
+    def _run(self, piece: Piece, batch: Batch, outputs: Mapping[str, str]) -> list[ort.OrtValue]:
         """The named outputs, each on the device given for it."""
         inputs = batch.inputs | {
             "slots": batch.slots,

@@ -3,11 +3,12 @@
 import math
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
+from typing import Any, TypeVar
 
 from tolka.engine.search import Hypothesis, Task
 from tolka.errors import EngineError, InputError, OverloadedError
@@ -15,7 +16,9 @@ from tolka.errors import EngineError, InputError, OverloadedError
 SHORT_JOB = 8  # Sentences.
 ENCODER_TOKENS = 512  # The most source tokens admitted in one step.
 
-Results = list[list[Hypothesis]]
+T = TypeVar("T")
+# One sentence's work: it yields a task, is sent its hypotheses on a worker's thread, and may yield another.
+Routine = Generator[Task, list[Hypothesis], T]
 
 
 class Lane(Enum):
@@ -36,19 +39,28 @@ class Room:
 class Job:
     """One request's sentences. Cancelling `future` drops those that have not ended."""
 
-    def __init__(self, tasks: Sequence[Task]) -> None:
-        self.tasks = tasks
-        self.lane = Lane.SHORT if len(tasks) <= SHORT_JOB else Lane.BULK
-        self.future: Future[Results] = Future()
+    def __init__(self, routines: Sequence[Routine[Any]]) -> None:
+        self._routines = routines
+        self.tasks = [next(routine) for routine in routines]  # Each sentence's current one.
+        self.lane = Lane.SHORT if len(routines) <= SHORT_JOB else Lane.BULK
+        self.future: Future[list[Any]] = Future()
         # Taken from the end: long sentences go first, so that the job does not end on one alone.
-        self.waiting = sorted(range(len(tasks)), key=lambda index: len(tasks[index].source))
-        self._results: dict[int, list[Hypothesis]] = {}
+        self.waiting = sorted(range(len(routines)), key=lambda index: len(self.tasks[index].source))
+        self._results: dict[int, Any] = {}
 
-    def record(self, index: int, hypotheses: list[Hypothesis]) -> None:
-        self._results[index] = hypotheses
+    def record(self, index: int, hypotheses: list[Hypothesis]) -> bool:
+        """Whether the sentence has a further task."""
+        try:
+            self.tasks[index] = self._routines[index].send(hypotheses)
+            return True
+        except StopIteration as stop:
+            self._results[index] = stop.value
+        except Exception as error:  # The fault of one request, which must not fail its batch.
+            self.fail(error)
         if len(self._results) == len(self.tasks):
             with suppress(InvalidStateError):
                 self.future.set_result([self._results[index] for index in range(len(self.tasks))])
+        return False
 
     def fail(self, error: Exception) -> None:
         with suppress(InvalidStateError):
@@ -86,22 +98,37 @@ class Scheduler:
         """Whether either lane refuses new jobs."""
         return max(self._waiting.values()) >= self._max_waiting
 
-    def submit(self, tasks: Sequence[Task]) -> Future[Results]:
-        if len(tasks) > self._max_waiting:
-            raise InputError(f"The request has {len(tasks)} sentences, and the limit is {self._max_waiting}")
-        job = Job(tasks)
+    def submit(self, routines: Sequence[Routine[T]]) -> Future[list[T]]:
+        if len(routines) > self._max_waiting:
+            raise InputError(f"The request has {len(routines)} sentences, and the limit is {self._max_waiting}")
+        job = Job(routines)
         with self._changed:
             if self._closed:
                 raise EngineError("The engine has stopped")
             if self._waiting[job.lane] >= self._max_waiting:
                 raise OverloadedError(f"The queue is full ({self._max_waiting} sentences); try again shortly")
-            if tasks:
+            if routines:
                 self._lanes[job.lane].append(job)
-                self._waiting[job.lane] += len(tasks)
+                self._waiting[job.lane] += len(routines)
                 self._changed.notify_all()
             else:
                 job.future.set_result([])
         return job.future
+
+    def record(self, sentence: Sentence, hypotheses: list[Hypothesis]) -> None:
+        """Give a sentence its result. If it has a further task, that is its job's next."""
+        job = sentence.job
+        if not job.record(sentence.index, hypotheses):
+            return
+        with self._changed:
+            if not self._closed and not job.future.done():
+                if not job.waiting:
+                    self._lanes[job.lane].append(job)
+                job.waiting.append(sentence.index)
+                self._waiting[job.lane] += 1
+                self._changed.notify_all()
+                return
+        job.fail(EngineError("The engine has stopped"))
 
     def take(self, worker: int, running: int, rooms: dict[Lane, Room], wait: float | None) -> list[Sentence] | None:
         """Sentences for a worker that has `running` already. An idle one waits up to `wait` s. None means stop."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class Task:
     n_best: int = 1
     margin: float = math.inf
     length_penalty: float = 1.0
+    align: bool = False
 
     @property
     def slots(self) -> int:
@@ -38,10 +39,13 @@ class Hypothesis:
     score: float
     truncated: bool = False
     backward: bool = False  # Whether it was written from right to left. `tokens` are always in reading order.
+    alignment: Array | None = field(default=None, compare=False)  # If asked for: [tokens, source tokens], unnormalised.
 
     def rank(self) -> tuple[bool, float]:
         return self.truncated, -self.score
 
+
+Trail = tuple[Array, "Trail"] | None  # A row's alignment, then its parent's trail.
 
 BEAM = np.dtype(
     [
@@ -50,6 +54,7 @@ BEAM = np.dtype(
         ("max_length", np.int32),
         ("margin", np.float32),
         ("length_penalty", np.float64),
+        ("aligned_tokens", np.int32),  # The source's length, or 0 for no alignment.
         ("patience", np.int32),  # How many finished hypotheses must beat every open one to end the beam.
         ("bar", np.float64),  # The score that an open row must beat for the beam to go on.
     ]
@@ -79,6 +84,7 @@ class Search:
         self._finished: dict[int, list[Hypothesis]] = {}  # By beam.
         self._rows = np.zeros(0, ROW)  # Each beam's are together, best first.
         self._tokens = np.zeros((0, 0), np.int32)  # [rows of the last step, L], from the start token on.
+        self._trails: dict[int, Trail] = {}  # Of those rows, for the ones that need alignment.
 
     @property
     def row_seats(self) -> Array:
@@ -94,7 +100,8 @@ class Search:
         for seat, task in zip(seats, tasks, strict=True):
             width = task.beam // self.runner.directions
             patience = width if task.margin == math.inf else task.n_best
-            settings = (width, task.n_best, task.max_length, task.margin, task.length_penalty, patience, -math.inf)
+            limits = (width, task.n_best, task.max_length, task.margin, task.length_penalty)
+            settings = (*limits, task.align * len(task.source), patience, -math.inf)
             for beam in self._beams_of(seat):
                 self._beams[beam], self._finished[beam] = settings, []
                 first_rows.append((beam, 0, self._special.start, 0, 0))
@@ -144,14 +151,19 @@ class Search:
     def _candidates(self) -> Array:
         """Each row's best extensions, as rows, sorted by beam and then best first."""
         beams, parents, tokens, positions = (
-            self._rows[field].copy() for field in ("beam", "parent", "token", "position")
+            self._rows[name].copy() for name in ("beam", "parent", "token", "position")
         )
         count = int(self._beams["width"][beams].max()) + 1  # One of them may be the end token.
         partners = self._partners(beams) if self.runner.directions == 2 else None
-        words, log_probs = self.runner.step(Step(beams >> 1, parents, tokens, positions, beams & 1, partners), count)
+        aligned = np.flatnonzero(self._beams["aligned_tokens"][beams]).tolist()
+        step = Step(beams >> 1, parents, tokens, positions, beams & 1, partners, bool(aligned))
+        words, log_probs, alignment = self.runner.step(step, count)
         if np.isnan(log_probs).any():
             raise ArithmeticError("the model's scores are not numbers")
         self._tokens = extend(self._tokens, parents, positions, tokens)
+        self._trails = {
+            row: (alignment[row].copy(), self._trails[parents[row]]) if positions[row] else None for row in aligned
+        }
 
         candidates = np.empty(words.shape, ROW)
         candidates["beam"] = beams[:, None]
@@ -171,12 +183,22 @@ class Search:
 
     def _finish(self, row: np.void, truncated: bool) -> None:
         beam, parent, token, length, score = row.item()
-        *_, length_penalty, patience, _ = self._beams[beam].item()
+        *_, length_penalty, aligned_tokens, patience, _ = self._beams[beam].item()
         tokens = (*self._tokens[parent, 1:length].tolist(), *([token] if truncated else []))
-        finished, backward = self._finished[beam], bool(beam & 1)
-        finished.append(
-            Hypothesis(tokens[::-1] if backward else tokens, score / length**length_penalty, truncated, backward)
-        )
+        finished, order = self._finished[beam], -1 if beam & 1 else 1
+        alignment = _unwound(self._trails[parent], len(tokens), aligned_tokens)[::order] if aligned_tokens else None
+        finished.append(Hypothesis(tokens[::order], score / length**length_penalty, truncated, order < 0, alignment))
         finished.sort(key=Hypothesis.rank)
         if len(finished) >= patience:
             self._beams["bar"][beam] = finished[patience - 1].score
+
+
+def _unwound(trail: Trail, tokens: int, source_tokens: int) -> Array:
+    """[tokens, source_tokens]. The last token of a truncated hypothesis was never fed back, and stays zero."""
+    rows = []
+    while trail:
+        rows.append(trail[0][:source_tokens])
+        trail = trail[1]
+    alignment = np.zeros((tokens, source_tokens), np.float32)
+    alignment[: len(rows)] = np.reshape(rows[::-1], (-1, source_tokens))
+    return alignment

@@ -34,6 +34,7 @@ class Step:
     positions: Array
     directions: Array
     partners: Array | None = None
+    align: bool = False
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ class Worker(threading.Thread):
             self.counts.sentences += 1
             self.counts.source_tokens += len(sentence.task.source)
             self.counts.target_tokens += len(hypotheses[0].tokens)
-            sentence.job.record(sentence.index, hypotheses)
+            self._scheduler.record(sentence, hypotheses)
             del self._seated[seat]
 
     def _rooms(self) -> dict[Lane, Room]:

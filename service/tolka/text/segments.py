@@ -1,73 +1,81 @@
-"""Split a text into what the model translates and what is kept as it is."""
+"""Find the ranges of a masked text that the model translates. Whatever lies between them is kept as it is."""
 
-import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 
+import regex
 import sentencex
 
-Encode = Callable[[str], list[int]]
+from tolka.text.masked import DECORATION, HOLE
 
-# A stretch with no line break or tab, from its first visible character to its last.
+Range = tuple[int, int]
+Fits = Callable[[str], bool]
+
 _BREAKS = r"\t-\r\x1c-\x1f\x85\u2028\u2029"
-_FIELD = re.compile(rf"[^\s\ufeff](?:[^{_BREAKS}]*[^\s\ufeff])?")
-# Where to split an over-long sentence, best first.
-_JOINTS = [re.compile(pattern) for pattern in (r"[.!?;:]\s|\s[–—-]\s|[。；！？]", r",\s|[，、]", r"\s")]
+_FIELD = regex.compile(rf"[^{_BREAKS}]+")
+_WRAPPING = str.maketrans("\t\n\r\f", "    ")
+_AS_WORDS = str.maketrans({HOLE: "X", DECORATION: " "})
+_WORD = regex.compile(r"(?<![\p{L}\d])\p{L}++(?!\d)|[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
+# White space, decorations and list markers.
+_FRONT = regex.compile(rf"(?:[\s\ufeff{DECORATION}]+|[-–—*+#>|•=~,;:]++(?=\s)|\(?\d{{1,3}}\)(?=\s))*+")
+_BACK = regex.compile(rf"(?r)[\s\ufeff{DECORATION}]*+")
+_AFTER_DECORATION = regex.compile(rf"{DECORATION}\s*(?=\p{{Lu}})")
+# Where to split a sentence, best first.
+_JOINTS = [
+    regex.compile(pattern)
+    for pattern in (
+        r"[.!?;:][\"”’]?\s|\s[–—|-]\s|[。；！？]",
+        r",[\"”’]?\s|[，、]",
+        r"\s(?=(?:and|but|or|because|while|when|which|that|who|if)\s)",
+        r"\s",
+    )
+]
 
 
-@dataclass(frozen=True)
-class Segment:
-    """text[start:end], which the model reads as `tokens`."""
-
-    start: int
-    end: int
-    tokens: list[int]
-
-
-def split(text: str, language: str, encode: Encode, max_tokens: int) -> list[Segment]:
-    """The sentences of `text`, in order, each within `max_tokens`.
-
-    Between them lie white space and stretches without a letter, which need no translation.
-    """
-    segments: list[Segment] = []
+def split(text: str, language: str, fits: Fits, wrapped: bool = False) -> list[Range]:
+    """The sentences of `text` that have a word, in order, each halved until it fits."""
+    text = text.translate(_WRAPPING) if wrapped else text
+    ranges: list[Range] = []
     for field in _FIELD.finditer(text):
         start = field.start()
-        for boundary in sentencex.get_sentence_boundaries(language, field[0])[:-1]:
-            end = field.start() + boundary["end_index"]
-            segments += _fit(text, start, end, encode, max_tokens)
+        for end in (field.start() + boundary for boundary in _sentence_ends(field[0], language)):
+            ranges += _fitted(text, start, end, fits)
             start = end
-        segments += _fit(text, start, field.end(), encode, max_tokens)
-    return segments
+    return ranges
 
 
-def join(text: str, segments: Sequence[Segment], translations: Sequence[str]) -> str:
-    """`text` with each segment replaced by its translation."""
-    parts, position = [], 0
-    for segment, translation in zip(segments, translations, strict=True):
-        parts += [text[position : segment.start], translation]
-        position = segment.end
-    return "".join([*parts, text[position:]])
+def trimmed(text: str, start: int, end: int) -> list[Range]:
+    """text[start:end] without what stands around a sentence, or nothing if it has no word."""
+    if not _WORD.search(text[start:end]):
+        return []
+    front, back = _FRONT.match(text, start, end), _BACK.match(text, start, end)
+    assert front and back, "both match the empty string"
+    return [(front.end(), back.start())]
 
 
-def _fit(text: str, start: int, end: int, encode: Encode, max_tokens: int) -> Iterator[Segment]:
-    """Trim text[start:end], and halve it until each part fits."""
-    field = _FIELD.search(text, start, end)
-    if field is None or not any(map(str.isalpha, field[0])):
-        return
-    start, end = field.span()
-    surely_too_long = end - start > 32 * max_tokens
-    if not surely_too_long and (len(tokens := encode(field[0])) <= max_tokens or end - start == 1):
-        yield Segment(start, end, tokens)
-        return
-    cut = _joint(text, start, end)
-    yield from _fit(text, start, cut, encode, max_tokens)
-    yield from _fit(text, cut, end, encode, max_tokens)
-
-
-def _joint(text: str, start: int, end: int) -> int:
-    """The best kind of boundary near the middle; inside a word only where there is no other."""
-    middle, reach = (start + end) // 2, min((end - start) * 2 // 5, 400)
-    for pattern in _JOINTS:
-        if cuts := [match.end() for match in pattern.finditer(text, middle - reach, middle + reach)]:
+def joint(text: str, start: int, end: int, kinds: int = len(_JOINTS)) -> int | None:
+    """The best boundary near the middle, of the first `kinds`: clause, comma, conjunction, word."""
+    middle, reach = (start + end) // 2, min((end - start) * 9 // 20, 400)
+    for pattern in _JOINTS[:kinds]:
+        cuts = [match.end() for match in pattern.finditer(text, middle - reach, middle + reach)]
+        if cuts:
             return min(cuts, key=lambda cut: abs(cut - middle))
-    return middle
+    return None
+
+
+def _sentence_ends(field: str, language: str) -> list[int]:
+    ends = {match.end() for match in _AFTER_DECORATION.finditer(field)}
+    for boundary in sentencex.get_sentence_boundaries(language, field.translate(_AS_WORDS))[:-1]:
+        around = field[boundary["end_index"] - 1 : boundary["end_index"] + 1]
+        if " " in around or not around.isascii():  # Not the middle of Yahoo!Mail.
+            ends.add(boundary["end_index"])
+    return [*sorted(ends), len(field)]
+
+
+def _fitted(text: str, start: int, end: int, fits: Fits) -> Iterator[Range]:
+    for first, last in trimmed(text, start, end):
+        if last - first == 1 or fits(text[first:last]):
+            yield first, last
+        else:
+            cut = joint(text, first, last) or (first + last) // 2
+            yield from _fitted(text, first, cut, fits)
+            yield from _fitted(text, cut, last, fits)

@@ -20,13 +20,21 @@ def remember(projected: Array, slots: Array, pool: Array) -> None:
 
 @njit(nogil=True, cache=True, error_model="numpy")
 def attend(
-    projected: Array, pool: Array, keys: Array, counts: Array, positions: Array, bias: Array, vectors: tuple[int, ...]
+    projected: Array,
+    pool: Array,
+    keys: Array,
+    counts: Array,
+    positions: Array,
+    bias: Array,
+    vectors: tuple[int, ...],
+    alignment: Array,
 ) -> Array:
     """softmax(q Kᵀ + bias) V → [R, I], for the queries in the first I columns of `projected`.
 
     Row r reads the slots keys[r, :counts[r]], in position order. `bias` is [H, 2·reach + 1],
     by a key's position minus positions[r]. `vectors` has an entry for each vector in a head: a tuple's
-    length is part of its type, so the innermost loops unroll.
+    length is part of its type, so the innermost loops unroll. Every head's weights are added to
+    `alignment` [R, keys], unless it is empty.
     """
     heads, reach = bias.shape[0], bias.shape[1] // 2
     inner = pool.shape[1] // 2
@@ -49,6 +57,8 @@ def attend(
                 weights[head, key] = total(products) + bias[head, offset]
         for head in range(heads):
             _softmax(weights, head * span, count)
+            for key in range(count if len(alignment) else 0):
+                alignment[row, key] += weights[head, key]
         for key in range(count):
             values = keys[row, key] * 2 * inner + inner
             for head in range(heads):

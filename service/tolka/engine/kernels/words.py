@@ -21,7 +21,7 @@ class OutputTables(NamedTuple):
     column_scales: Array
     column_bias: Array
     column_words: Array
-    further_codes: Array  # [blocks − 1, columns]
+    further_codes: Array  # [columns, blocks − 1]
     exact_table: Array  # [V, D], or empty when there is nothing to rescore.
     exact_scales: Array
     exact_bias: Array
@@ -41,8 +41,14 @@ def best_words(
     scores = np.empty(sums.shape[1], np.float32)
     maxima = np.empty(GROUPS, np.float32)
     columns, listed = np.zeros(size, np.int32), np.empty(size, np.float32)
+    blocks = 1 + tables.further_codes.shape[1]
+    biases = np.empty((LANES if blocks > 1 else 0, len(scores) + LANES), np.float32)
     for row in range(len(sums)):
-        _score(sums[row], row_scales[row, 0], cluster_scores[row], tables, scores, maxima)
+        if blocks > 1 and row % LANES == 0:
+            _add_further_blocks(cluster_scores[row : row + LANES], tables, biases)
+        bias = biases[row % LANES] if blocks > 1 else tables.column_bias
+        clusters = cluster_scores[row, : cluster_scores.shape[1] // blocks]
+        _score(sums[row], row_scales[row, 0], clusters, tables.column_scales, bias, scores, maxima)
         _shortlist(scores, _floor(maxima, size), columns, listed)
         if len(tables.exact_table):
             _rescore(states[row], columns, tables, scores)
@@ -54,19 +60,35 @@ def best_words(
     return words, log_probs
 
 
+@njit
+def _add_further_blocks(cluster_scores: Array, tables: OutputTables, biases: Array) -> None:
+    """For up to LANES rows, each column's bias plus its further blocks' scores.
+
+    The rows lie side by side in a vector, so one load looks a code up for all of them.
+    """
+    by_cluster, sums = np.zeros((cluster_scores.shape[1], LANES), np.float32), np.empty(LANES, np.float32)
+    for cluster in range(len(by_cluster)):
+        for row in range(len(cluster_scores)):
+            by_cluster[cluster, row] = cluster_scores[row, cluster]
+    codes, column_bias = tables.further_codes, tables.column_bias
+    for column in range(len(codes)):
+        score = splat(column_bias[column])
+        for block in range(codes.shape[1]):
+            score = score + load(by_cluster, codes[column, block] * LANES)
+        store(sums, 0, score)
+        for row in range(len(cluster_scores)):
+            biases[row, column] = sums[row]
+
+
 @njit(error_model="numpy")
-def _score(sums: Array, scale: float, clusters: Array, tables: OutputTables, scores: Array, maxima: Array) -> None:
+def _score(
+    sums: Array, scale: float, clusters: Array, column_scales: Array, column_bias: Array, scores: Array, maxima: Array
+) -> None:
     """Fill `scores` for one row, and `maxima` with the best of every GROUPS-th column."""
     for at in range(0, GROUPS, LANES):
         store(maxima, at, splat(NEVER))
-    column_scales, column_bias = tables.column_scales, tables.column_bias
-    for codes in tables.further_codes:
-        for column in range(len(scores)):
-            scores[column] = column_bias[column] + clusters[np.uint32(codes[column])]
-        column_bias = scores
-    count = len(clusters) // (1 + len(tables.further_codes))
-    size = len(scores) // count
-    for cluster in range(count):
+    size = len(scores) // len(clusters)
+    for cluster in range(len(clusters)):
         shared = splat(clusters[cluster])
         for at in range(cluster * size, (cluster + 1) * size, LANES):
             exclusive = load(sums, at) * load(column_scales, at)

@@ -1,0 +1,76 @@
+"""Translate a file of any format."""
+
+import os
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from pathlib import Path
+from typing import BinaryIO
+
+from tqdm import tqdm
+
+from tolka.documents.document import MAX_TEXT_BYTES, Document, Original
+from tolka.documents.plain import read_lines, write_bytes
+from tolka.errors import InputError
+from tolka.streams import Submit, translate_stream
+
+MAX_ARCHIVE_BYTES = 100_000_000
+
+# Each format's reader, imported when it is needed, and its extensions.
+READERS = {
+    "html": ("html.read", ".html", ".htm", ".xhtml"),
+    "markdown": ("markdown.read", ".md", ".markdown"),
+    "srt": ("subtitles.read_srt", ".srt"),
+    "vtt": ("subtitles.read_vtt", ".vtt"),
+    "po": ("po.read", ".po", ".pot"),
+    "xliff": ("xliff.read", ".xlf", ".xliff"),
+    "docx": ("docx.read", ".docx"),
+}
+FORMATS = ("text", *READERS)
+
+
+def format_of(name: str) -> str:
+    return next((format for format, (_, *ends) in READERS.items() if Path(name).suffix.lower() in ends), "text")
+
+
+def translate_file(
+    file: BinaryIO,
+    output: Path | None,
+    submit: Submit,
+    languages: tuple[str, str],
+    format: str | None = None,
+    encoding: str = "utf-8-sig",
+    progress: bool = False,
+) -> Iterator[str]:
+    """Yield the warnings as they arise. `output`, or else stdout, is whole when the last has been taken."""
+    format = format or format_of(str(file.name))
+    if format not in FORMATS:
+        raise InputError(f"Unknown format {format!r}: choose one of {', '.join(FORMATS)}")
+    submit([])  # Refuses an unknown pair before any input is awaited.
+    with write_bytes(output) as write, tqdm(delay=1, disable=None if progress else True, unit_scale=True) as bar:
+        if format == "text":
+            bar.total, bar.unit = os.fstat(file.fileno()).st_size or None, "B"
+            lines = translate_stream(read_lines(file, encoding), submit)
+            for number, (line, translation) in enumerate(lines, 1):
+                write(translation.text.encode())
+                bar.update(len(line.encode()))
+                yield from (f"line {number}, {warning}" for warning in translation.warnings)
+            return
+        document = _read(file, format, encoding, languages)
+        bar.total, bar.unit, translations = len(document.passages), " passages", []
+        for _, translation in translate_stream(document.passages, submit):
+            translations.append(translation)
+            bar.update()
+            yield from translation.warnings
+        write(document.write(translations))
+
+
+def _read(file: BinaryIO, format: str, encoding: str, languages: tuple[str, str]) -> Document:
+    module, function = READERS[format][0].split(".")
+    read: Callable[[Original], Document] = getattr(import_module(f"tolka.documents.{module}"), function)
+    limit = MAX_ARCHIVE_BYTES if format == "docx" else MAX_TEXT_BYTES
+    try:
+        if len(data := file.read(limit + 1)) > limit:
+            raise InputError(f"it has more than {limit} bytes")
+        return read(Original(data, encoding, *(language.lower() for language in languages)))
+    except InputError as error:
+        raise InputError(f"{file.name}: {error}") from None

@@ -1,0 +1,106 @@
+"""The characters that a model can write, and the letters that it needs but lacks."""
+
+import unicodedata
+from bisect import bisect_left
+from collections import Counter
+from functools import cached_property, lru_cache
+from itertools import product
+from os.path import commonprefix
+
+import regex
+
+from tolka.text.words import rarities
+from tolka_models.tokenizer import UNKNOWN_MARK, Tokenizer
+
+SCRIPT_PIECES = 200  # With fewer pieces in a script, a vocabulary can spell it but its model cannot.
+COMMON = 400  # A word of one letter must be no rarer than this, in centibels.
+
+_DAMAGED_WORD = regex.compile(rf"(?<![\p{{L}}{UNKNOWN_MARK}])\p{{L}}*+{UNKNOWN_MARK}[\p{{L}}{UNKNOWN_MARK}]*")
+_WORD = regex.compile(r"\p{L}+")
+# Letters that older text, and so a model trained on it, has in place of a language's own.
+_OUTDATED = {"ro": str.maketrans("şţŞŢ", "șțȘȚ")}
+
+
+class Alphabet:
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+        self.writes = lru_cache(4096)(self._writes)
+
+    def _writes(self, character: str) -> bool:
+        """Whether it would come back as it is. Punctuation may come back in a plainer form, as … does."""
+        composed = unicodedata.normalize("NFC", character)
+        written = self._tokenizer.decode(self._tokenizer.encode(composed))
+        if character == UNKNOWN_MARK or UNKNOWN_MARK in written:
+            return False
+        if composed.isalpha() and not composed.isascii() and _script(composed[0]) not in self._scripts:
+            return False
+        return written == composed or (bool(written) and unicodedata.category(composed[0]).startswith("P"))
+
+    @cached_property
+    def _scripts(self) -> set[str]:
+        counts = Counter(_script(piece[-1]) for piece in self._tokenizer.pieces() if piece[-1].isalpha())
+        return {script for script, count in counts.items() if count >= min(SCRIPT_PIECES, counts.total() / 10)}
+
+
+def _script(letter: str) -> str:
+    return unicodedata.name(letter, "").partition(" ")[0]
+
+
+class Speller:
+    """Puts the letters that a model lacks back into its text, from a word list of the target language."""
+
+    def __init__(self, alphabet: Alphabet, language: str) -> None:
+        self._alphabet, self._language = alphabet, language
+
+    def respell(self, text: str, source: str) -> str:
+        """Changes letters one for one. A mark that no word explains stays, and so does a word copied from `source`."""
+        if UNKNOWN_MARK in text:
+            text = _DAMAGED_WORD.sub(lambda match: self._restored(match[0], match.start() == 0), text)
+        if (modern := _OUTDATED.get(self._language)) and text.translate(modern) != text:
+            copied = set(_WORD.findall(source))
+            text = _WORD.sub(lambda match: match[0] if match[0] in copied else match[0].translate(modern), text)
+        return text
+
+    @cached_property
+    def _lexicon(self) -> tuple[list[str], list[str], dict[str, int]]:
+        """The letters that are missing in either case, and the words that hold one: sorted, and with their rarity."""
+        words = rarities(self._language, "best")
+        usual = Counter(letter for word, rarity in words.items() if rarity < 600 for letter in word if letter.isalpha())
+        letters = [
+            letter
+            for letter, count in usual.items()
+            if count >= 5 and not all(map(self._alphabet.writes, letter + letter.upper()))
+        ]
+        missing = set(letters)
+        kept = {word: rarity for word, rarity in words.items() if not missing.isdisjoint(word)}
+        return letters, sorted(kept), kept
+
+    def _restored(self, word: str, first: bool) -> str:
+        letters, _, rarity = self._lexicon
+        parts = word.split(UNKNOWN_MARK)
+        if len(parts) > 3 or not letters:
+            return word
+        capitals = [
+            (first and not parts[0]) or (word.isupper() and len(word) > 2),
+            *[word.isupper()] * (len(parts) - 2),
+        ]
+        candidates = []
+        for choice in product(letters, repeat=len(parts) - 1):
+            # A letter that the model could have written in lower case was a capital.
+            cased = [
+                letter.upper() if capital or self._alphabet.writes(letter) else letter
+                for letter, capital in zip(choice, capitals, strict=True)
+            ]
+            candidates.append("".join(part + letter for part, letter in zip(parts, [*cased, ""], strict=True)))
+        best = max((each for each in candidates if len(each) == len(word)), key=self._plausibility, default=word)
+        if len(word) == 1:
+            return best if rarity.get(best.casefold(), COMMON + 1) <= COMMON else word
+        return best if self._plausibility(best)[0] >= min(len(word), word.index(UNKNOWN_MARK) + 3) else word
+
+    def _plausibility(self, word: str) -> tuple[int, float]:
+        """How much of its start a listed word shares, as a compound's first part does; then how common it is."""
+        _, ordered, rarity = self._lexicon
+        word = word.casefold()
+        place = bisect_left(ordered, word)
+        shared = max(len(commonprefix([word, other])) for other in ordered[max(place - 1, 0) : place + 1])  # noqa: RUF071
+        return shared, -rarity.get(word, float("inf"))

@@ -1,0 +1,77 @@
+"""What can be wrong with a translation, judged from its text and its source's."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+import regex
+
+from tolka.text.numerals import changed_numbers
+from tolka.text.words import telltale_words
+from tolka_models.tokenizer import UNKNOWN_MARK
+
+
+class Harm(Enum):
+    """Worst first. The value is the warning."""
+
+    SPAN = "the model lost or repeated protected text"
+    EMPTY = "the model wrote no word"
+    LOOP = "the translation repeats itself"
+    INVENTED = "the translation is far longer than its source"
+    NUMBER = "a number is missing or changed"
+    DROPPED = "the translation is far shorter than its source, and may lack a part"
+    UNTRANSLATED = "it seems not to be translated"
+    LETTER = "a character that the model cannot write is missing"
+    TAG = "a tag has no words to hold"
+
+
+@dataclass(frozen=True)
+class Fault:
+    harm: Harm
+    detail: str = ""
+
+
+def cost(faults: Sequence[Fault]) -> list[int]:
+    """Lower is better: any number of lesser faults is better than one worse."""
+    return [sum(fault.harm is harm for fault in faults) for harm in Harm]
+
+
+_WORD = regex.compile(r"\p{L}{2,}")
+_WIDE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
+# A phrase twice, unless it is as short as "nous nous"; or anything three times.
+_REPEAT = regex.compile(r"\b(\p{L}.{4,80}?)(?:\W+\1\b)+|(\p{L}.{1,20}?)(?:\W*\2){2,}")
+
+
+def faults(source: str, target: str, languages: tuple[str, str]) -> Iterator[Fault]:
+    if not any(map(str.isalnum, target)):
+        yield Fault(Harm.EMPTY)
+    repeated = _repeated(target)
+    if repeated > min(len(target) / 5, 24) and repeated > 2 * _repeated(source):
+        yield Fault(Harm.LOOP)
+    ours, theirs = _size(source), _size(target)
+    if theirs > 2 * ours + 16:
+        yield Fault(Harm.INVENTED)
+    if theirs < 0.65 * ours - 10:
+        yield Fault(Harm.DROPPED)
+    for number in changed_numbers(source, target, languages):
+        yield Fault(Harm.NUMBER, number)
+    if _untranslated(source, target, languages):
+        yield Fault(Harm.UNTRANSLATED)
+    if UNKNOWN_MARK in target:
+        yield Fault(Harm.LETTER)
+
+
+def _size(text: str) -> int:
+    return len(text) + 2 * len(_WIDE.findall(text))
+
+
+def _repeated(text: str) -> int:
+    """How many characters repeat what stands just before them."""
+    return sum(len(match[0]) - len(match[1] or match[2]) for match in _REPEAT.finditer(text.casefold()))
+
+
+def _untranslated(source: str, target: str, languages: tuple[str, str]) -> bool:
+    words, telltale = _WORD.findall(target), telltale_words(*languages)
+    if words == _WORD.findall(source) and sum(map(str.islower, words)) >= 4:
+        return True
+    return 2 * sum(word.casefold() in telltale for word in words) > len(words)

@@ -1,0 +1,47 @@
+"""Text with inline tags: what every format hands to the text layer, and gets back."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import Any
+
+
+class Kind(Enum):
+    OPEN = auto()
+    CLOSE = auto()  # Of the last open tag with its name.
+    WORD = auto()  # Stands for a word of its sentence: code, an image, a placeholder.
+    MARK = auto()  # Takes no room: a comment, a bookmark.
+    BREAK = auto()  # No sentence crosses it.
+
+
+@dataclass(frozen=True)
+class Tag:
+    """Comes back exactly once. Only its format reads `data`."""
+
+    kind: Kind
+    data: Any
+    name: str = ""
+
+
+Item = str | Tag
+
+
+def plain(items: Sequence[Item]) -> str:
+    return "".join(item for item in items if isinstance(item, str))
+
+
+@dataclass(frozen=True)
+class Passage:
+    """If it is `wrapped`, a line break or tab is only white space; otherwise it ends a sentence."""
+
+    items: Sequence[Item]
+    wrapped: bool = False
+    write: Callable[[Sequence[Item]], str] = plain  # From translated items to text in the passage's format.
+
+    def blocks(self) -> Iterator["Passage"]:
+        """The same items, in passages that end at breaks."""
+        first = 0
+        for last, item in enumerate(self.items, 1):
+            if last == len(self.items) or (isinstance(item, Tag) and item.kind is Kind.BREAK):
+                yield replace(self, items=self.items[first:last])
+                first = last
