@@ -72,6 +72,6 @@ def _repeated(text: str) -> int:
 
 def _untranslated(source: str, target: str, languages: tuple[str, str]) -> bool:
     words, telltale = _WORD.findall(target), telltale_words(*languages)
-    if words == _WORD.findall(source) and sum(map(str.islower, words)) >= 4:
-        return True
+    if not telltale:  # With no word lists, only a copy shows.
+        return words == _WORD.findall(source) and sum(map(str.islower, words)) >= 4
     return 2 * sum(word.casefold() in telltale for word in words) > len(words)

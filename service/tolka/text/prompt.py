@@ -129,11 +129,11 @@ class Prompt:
         yield cased(text[position:])
 
     def _mend_ending(self, items: list[Item]) -> None:
-        """Take off the full stop that a formal prompt added, and give a clause back its comma."""
+        """Take off the full stop that a formal prompt added, and give a clause back its comma or ellipsis."""
         last = self._sentence.text[-1]
         index = next((index for index in range(len(items))[::-1] if items[index] and not _closes(items[index])), None)
-        if index is not None and isinstance(text := items[index], str) and (self._added_stop or last in ",;:"):
-            items[index] = text if text.endswith(last) else text.rstrip(".,;: ") + last * (last in ",;:")
+        if index is not None and isinstance(text := items[index], str) and (self._added_stop or last in ",;:…"):
+            items[index] = text if text.endswith(last) else text.rstrip(".,;: ") + last * (last in ",;:…")
 
 
 def _stripped(items: list[Item]) -> list[Item]:

@@ -24,6 +24,7 @@ REPAIR_CHOICES = 4
 LONG = 100  # Characters. Without a comma or conjunction, only a longer sentence is halved to repair it.
 QUOTED = 40  # Characters of its sentence in a warning.
 
+_LABEL = regex.compile(r"\p{L}[\w ]{0,40}(?=: )")
 _USELESS = (Harm.EMPTY, Harm.LOOP, Harm.INVENTED)
 
 
@@ -35,15 +36,15 @@ class Route:
         self.languages = pair.source, pair.target
         self.speller = Speller(alphabet, pair.target)
         self._max_tokens = description.search.max_source_tokens
-        prefixes = [rf"{regex.escape(other.prefix.strip(': '))}(?=\s*:)" for other in description.pairs if other.prefix]
-        self._prefix = regex.compile("|".join(prefixes), regex.IGNORECASE) if prefixes else None
+        self.prefixes = tuple(other.prefix.strip(": ").lower() for other in description.pairs if other.prefix)
 
     def sentences(self, text: str, wrapped: bool) -> list[Range]:
-        """Text that spells a task prefix is a sentence of its own, without the colon that makes it a command."""
+        """A model that takes prefixes would obey one in the text, such as `summarize:`. So that stands alone."""
         ranges = []
         for start, end in split(text, self.pair.source, self._fits, wrapped):
-            cuts = [match.end() for match in self._prefix.finditer(text, start, end)] if self._prefix else []
-            ranges += _between(text, [start, *cuts, end]) if cuts else [(start, end)]
+            label = _LABEL.match(text, start, end) if self.prefixes else None
+            command = label and (label[0][0].islower() or label[0].lower() in self.prefixes)
+            ranges += _between(text, [start, label.end(), end]) if label and command else [(start, end)]
         return ranges
 
     def _fits(self, text: str) -> bool:
@@ -90,7 +91,7 @@ class Sentences:
 
     def translate(self, sentence: Masked, whole: bool = True) -> Routine[Outcome]:
         """Try in turn, until the answer has no fault: a wider beam, a more formal prompt, smaller pieces."""
-        prompt = Prompt(sentence, self.route.tokenizer)
+        prompt = Prompt(sentence, self.route.tokenizer, formal=sentence.text.lower().startswith(self.route.prefixes))
         first = best = yield from self._ask(sentence, prompt, self.search.beam, self.n_best)
         if not first.harms or not (self.repair or Harm.EMPTY in first.harms):
             return first
