@@ -32,6 +32,7 @@ _PATTERNS = {
     r"""(?: +[\w:-]{1,40}=(?:"[^"\n\x1c]{0,400}"|'[^'\n\x1c]{0,400}'|\w{1,40})){0,20} ?/?>""",
     "code": rf"`[^`{_LINE}]{{1,200}}`|&#?\w{{2,10}};|(?<![\w:]):[a-z][a-z0-9_+-]{{1,40}}:(?![\w:])|\$[A-Z_][A-Z0-9_]+",
     "path": r"(?<![\w/.])(?:~|\.\.?)?(?:/[\w.-]+){2,}/?(?<!\.)|\b[A-Z]:\\[\w.\\-]*(?<!\.)|\\[nrt]",
+    "colour": r"\x1b\[[\d;]{0,32}[A-Za-z]",
     "stand_in": STAND_IN,
     # These read well as they are, so the model sees them, and is checked for copying them.
     "name": r"(?<![\w@#&])[@#]\p{L}\w*|\b(?=\w{0,64}_)\w*\p{L}\w*|"
@@ -41,7 +42,10 @@ _PROTECTED = regex.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern i
 _AMOUNT = regex.compile(r"%[^%]*[diuf]|[$%#]?\{+ ?(?:n|(?:\w+_)?(?:count|num|number|total|amount)(?:_\w+)?) ?\}+")
 _SUSPECT = regex.compile(r"[%{<`&$\\@#_/\[]|X\d|[.:][a-z]")  # Without one of these, no pattern matches.
 _UNIT = regex.compile(r"(?P<word>(?:[\p{L}\p{N}]\p{M}*+[\u200c\u200d]?)+)(?![\ufe0f\u20e3])|(?!\s)\X")
-_DECORATION = regex.compile(r"[\p{So}\p{Sk}\p{Cf}\p{M}\p{Extended_Pictographic}\p{Regional_Indicator}•·…→←⇒ ]+")
+_DECORATION = regex.compile(  # Not signs such as ™ and ℃, which belong to a word.
+    r"(?![\p{InLetterlikeSymbols}\p{InCJKCompatibility}©®°])"
+    r"[\p{So}\p{Cf}\p{M}\p{Emoji_Modifier}\p{Extended_Pictographic}\p{Regional_Indicator}•·→←⇒]+"
+)
 
 
 def protect(masked: Masked, alphabet: Alphabet, glossary: Glossary | None) -> Masked:
