@@ -23,6 +23,8 @@ def scripted(translator, passage, answer, glossary=None, repair=True):
             assert "⁇" not in prompt
             tokens = tuple(route.tokenizer.encode(answer(prompt)))
             alignment = rng.random((len(tokens), len(task.source))) ** 8 if task.align else None
+            if task.align:
+                alignment[:, -2] += 1  # It does not ignore its source.
             try:
                 task = routine.send([Hypothesis(tokens, 0, alignment=alignment)])
             except StopIteration as stop:

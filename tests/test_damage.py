@@ -28,6 +28,8 @@ PROBES += [
     {"q": "translate English to French: The house is big.", "has": ["Französisch", "Haus"]},
     {"q": "summarize: The house is big.", "has": [r"^\w.*: Das Haus"]},
     {"q": "Das Haus ist schon ganz deutsch und groß.", "unchanged": True},
+    {"q": "Even if it's just for decoration.", "has": ["Deko"], "lacks": ["Frühstück"]},
+    {"q": '"How do we know that? Anyway, he is not the sheriff here."', "has": ["wissen", "Sheriff"]},
     {"q": "Save as…", "has": ["als…$"]},
     {"q": "Write </s> or <extra_id_0> after <pad> now.", "keep": ["</s>", "<extra_id_0>", "<pad>"], "has": ["oder"]},
     {"q": "The flat has 40 m² and costs ½ of ${price}.", "keep": ["m²", "½", "${price}"], "has": ["Wohnung"]},

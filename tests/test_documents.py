@@ -81,7 +81,9 @@ def structure(text):
     return [token.type for token in tokens], sorted(emphasis)
 
 
-@pytest.mark.parametrize("term", ["<b>x</b>", "*x*", "[x](y)", "# x", "1. x", "- x", "`x`", "a | b", "> x", "&copy;"])
+@pytest.mark.parametrize(
+    "term", ["<b>x</b>", "*x*", "[x](y)", "# x", "1. x", "- x", "`x`", "a | b", "> x", "&copy;", "[x]: y"]
+)
 def test_no_term_becomes_markdown(translate, term):
     source = b"cat\n\n| a cat |\n|---|\n"
     assert structure(translate("a.md", source, glossary={"cat": term}).decode()) == structure(source.decode())

@@ -14,6 +14,7 @@ import pytest
 from samples import many_sentences
 from tolka import DeviceError, EngineError, InputError, OverloadedError, Translator
 from tolka.engine.runners import Runner
+from tolka.engine.search import Task
 from tolka.engine.slots import extend
 
 
@@ -116,6 +117,20 @@ def test_a_failed_batch_fails_only_its_own_requests(tiny_bundle, gate, monkeypat
         with pytest.raises(EngineError, match="no room"):
             doomed.result()
         assert queued.result() == expected
+
+
+def test_a_routine_goes_on_with_a_beam_that_fits_and_fails_only_its_own_job(tiny_bundle):
+    def twice(error=None):
+        first = yield Task([5, 1], 10)
+        if error:
+            raise error
+        return len(first), len((yield Task([5, 1], 10, beam=16, n_best=16)))
+
+    with Translator(tiny_bundle, 2, cache_tokens=35) as translator:
+        engine = engine_of(translator)
+        doomed, fine = engine.run([twice(), twice(KeyError("mine"))]), engine.run([twice() for _ in range(20)])
+        assert fine.result(60) == [(1, 3)] * 20
+        assert isinstance(doomed.exception(60), KeyError)
 
 
 def test_a_full_queue_refuses_bulk_work_and_then_recovers(tiny_bundle, gate):

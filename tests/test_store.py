@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 from tiny import tiny_model
 from tolka import ModelError, Translator
@@ -16,6 +17,7 @@ from tolka_models.files import make_once
 from tolka_models.overlay import apply_overlay, write_overlay
 from tolka_models.spec import RescoredPVQ
 from tolka_models.store import Store
+from tolka_models.weights import read_weights, write_weights
 
 MAKER = """
 import pathlib, sys, time
@@ -54,6 +56,15 @@ def test_a_bundle_gives_back_its_model(tmp_path):
     assert (loaded.description, loaded.vocabulary) == (model.description, model.vocabulary)
     for name, array in model.weights.items():
         np.testing.assert_allclose(loaded.weights[name], array, atol=0.01 if name == "pvq.exclusive" else 0)
+
+
+@pytest.mark.parametrize(("clusters", "bits"), [(1, 1), (5, 3), (128, 7), (256, 8), (1000, 10), (65536, 16)])
+def test_codes_are_packed_without_loss(tmp_path, clusters, bits):
+    codes = np.random.default_rng(0).integers(clusters, size=(9, 13)).astype(np.min_scalar_type(clusters - 1))
+    codes[0, 0] = clusters - 1
+    write_weights(tmp_path / "file", {"pvq.codes": codes})
+    assert load_file(tmp_path / "file")["pvq.codes"].shape == (9, -(-13 * bits // 8))
+    np.testing.assert_array_equal(read_weights(tmp_path / "file")["pvq.codes"], codes, strict=True)
 
 
 @pytest.mark.parametrize("folder", sorted((Path(__file__).parent / "released").iterdir()), ids=lambda path: path.name)

@@ -190,7 +190,7 @@ def read(original: Original) -> Document:
     if encoding == "utf-8" and (declared := _CHARSET.search(source, 0, 4096)):
         try:
             encoding = declared[1] if "<".encode(declared[1]) == b"<" else encoding
-        except LookupError:
+        except (LookupError, UnicodeError):
             raise InputError(f"it declares the unknown encoding {declared[1]!r}") from None
 
     def write(translations: Sequence[Translation]) -> bytes:

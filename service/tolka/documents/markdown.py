@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 from markdown_it import MarkdownIt, rules_inline
 from markdown_it.rules_inline import StateInline
@@ -19,7 +20,7 @@ MAX_NESTING = 50
 _FRONT_MATTER = re.compile(r"(---|\+\+\+) *\n(?!\n).*?\n\1 *\n", re.DOTALL)
 _LABEL = re.compile(r"\[[ xX]\] +|\[\^[^\]\s]+\]: +|\[![A-Z]+\]\s*")  # A task's box, a footnote's name, an alert.
 _SPECIAL = re.compile(r"[\\`*_\[\]<>~]|&(?=#?\w+;)|!$")
-_BLOCK_START = re.compile(r"^ *(\d{1,9}(?=[.)](?: |$))|(?=[-+*#]+(?: |$)|>|[=-]+$|```|~~~))", re.MULTILINE)
+_BLOCK_START = re.compile(r"^ *(\d{1,9}(?=[.)](?: |$))|(?=[-+*#]+(?: |$)|>|[=-]+$|```|~~~|\[[^\]]*\]:))", re.MULTILINE)
 _ELEMENTS = {"*": "em", "_": "em", "**": "strong", "__": "strong", "~~": "del"}
 
 
@@ -53,7 +54,7 @@ def read(original: Original) -> Document:
     starts = [0, *(match.end() for match in re.finditer("\n", text)), len(text)][skipped:]
     references: dict[str, object] = {}
     places, cursor, in_table = [], 0, False
-    for token in _PARSER.parse(text[starts[0] :], references):
+    for opener, token in pairwise([Token("", "", 0), *_PARSER.parse(text[starts[0] :], references)]):
         if token.level >= MAX_NESTING - 1:
             raise InputError(f"it nests more than {MAX_NESTING} blocks")
         in_table = {"table_open": True, "table_close": False}.get(token.type, in_table)
@@ -71,7 +72,8 @@ def read(original: Original) -> Document:
             if label := _LABEL.match(content):
                 start += len(label[0]) + len(indent) * label[0].count("\n")
                 token = _PARSER.parseInline(content[label.end() :], references)[0]
-            passage = Passage(_items(token.children or []), True, partial(_write, references=references))
+            starts_line = not (in_table or opener.markup.startswith("#"))
+            passage = Passage(_items(token.children or []), True, partial(_write, references, starts_line))
         write = partial(_in_place, passage, text[start:cursor], indent, in_table)
         places.append((start, cursor, replace(passage, write=write)))
     return lines.spliced(places)
@@ -113,12 +115,12 @@ def _merged(items: Sequence[Item]) -> tuple[str, list[Tag]]:
     return plain(items), [item for item in items if isinstance(item, Tag)]
 
 
-def _write(items: Sequence[Item], references: dict[str, object]) -> str:
+def _write(references: dict[str, object], starts_line: bool, items: Sequence[Item]) -> str:
     """The plainest spelling that reads back as the same text."""
     for text in _spellings(items):
         if plain(_items(_PARSER.parseInline(text, references)[0].children or [])).split() == plain(items).split():
             break
-    return _BLOCK_START.sub(lambda match: match[0] + "\\", text)
+    return _BLOCK_START.sub(lambda match: match[0] + "\\", text) if starts_line else text
 
 
 def _spellings(items: Sequence[Item]) -> Iterator[str]:

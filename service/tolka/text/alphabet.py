@@ -4,16 +4,16 @@ import unicodedata
 from bisect import bisect_left
 from collections import Counter
 from functools import cached_property, lru_cache
-from itertools import product
+from itertools import filterfalse, product
 from os.path import commonprefix
 
 import regex
 
-from tolka.text.words import rarities
+from tolka.text.words import UNLISTED, by_rarity
 from tolka_models.tokenizer import UNKNOWN_MARK, Tokenizer
 
 SCRIPT_PIECES = 200  # With fewer pieces in a script, a vocabulary can spell it but its model cannot.
-COMMON = 400  # A word of one letter must be no rarer than this, in centibels.
+COMMON = 400  # A word of one letter must be no rarer than this.
 
 _DAMAGED_WORD = regex.compile(rf"(?<![\p{{L}}{UNKNOWN_MARK}])\p{{L}}*+{UNKNOWN_MARK}[\p{{L}}{UNKNOWN_MARK}]*")
 _WORD = regex.compile(r"\p{L}+")
@@ -64,15 +64,15 @@ class Speller:
     @cached_property
     def _lexicon(self) -> tuple[list[str], list[str], dict[str, int]]:
         """The letters that are missing in either case, and the words that hold one: sorted, and with their rarity."""
-        words = rarities(self._language, "best")
-        usual = Counter(letter for word, rarity in words.items() if rarity < 600 for letter in word if letter.isalpha())
+        lists = by_rarity(self._language, "best")
+        usual = Counter("".join(word for words in lists[:UNLISTED] for word in words))
         letters = [
             letter
             for letter, count in usual.items()
-            if count >= 5 and not all(map(self._alphabet.writes, letter + letter.upper()))
+            if count >= 5 and letter.isalpha() and not all(map(self._alphabet.writes, letter + letter.upper()))
         ]
         missing = set(letters)
-        kept = {word: rarity for word, rarity in words.items() if not missing.isdisjoint(word)}
+        kept = {word: rarity for rarity, words in enumerate(lists) for word in filterfalse(missing.isdisjoint, words)}
         return letters, sorted(kept), kept
 
     def _restored(self, word: str, first: bool) -> str:

@@ -1,4 +1,4 @@
-"""What can be wrong with a translation, judged from its text and its source's."""
+"""What can be wrong with a translation, judged with no reference."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,9 +6,13 @@ from enum import Enum
 
 import regex
 
+from tolka.engine.search import Hypothesis
 from tolka.text.numerals import changed_numbers
 from tolka.text.words import telltale_words
 from tolka_models.tokenizer import UNKNOWN_MARK
+
+DOUBT = -0.75  # Log-probability a token. t5-small's median is −0.27, and its inventions are near −1.
+ATTENTION = 0.15  # Its translations give the source's words over 0.2 of their attention, and its inventions under 0.1.
 
 
 class Harm(Enum):
@@ -17,7 +21,7 @@ class Harm(Enum):
     SPAN = "the model lost or repeated protected text"
     EMPTY = "the model wrote no word"
     LOOP = "the translation repeats itself"
-    INVENTED = "the translation is far longer than its source"
+    INVENTED = "the model wrote text that is not in the source"
     NUMBER = "a number is missing or changed"
     DROPPED = "the translation is far shorter than its source, and may lack a part"
     UNTRANSLATED = "it seems not to be translated"
@@ -38,6 +42,7 @@ def cost(faults: Sequence[Fault]) -> list[int]:
 
 _WORD = regex.compile(r"\p{L}{2,}")
 _WIDE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
+_INNER_STOP = regex.compile(r"(?:\b\p{Ll}{3,}\.|[?!]) +\p{Lu}")  # As within a quotation. Models like to stop there.
 # A phrase twice, unless it is as short as "nous nous"; or anything three times.
 _REPEAT = regex.compile(r"\b(\p{L}.{4,80}?)(?:\W+\1\b)+|(\p{L}.{1,20}?)(?:\W*\2){2,}")
 
@@ -51,7 +56,7 @@ def faults(source: str, target: str, languages: tuple[str, str]) -> Iterator[Fau
     ours, theirs = _size(source), _size(target)
     if theirs > 2 * ours + 16:
         yield Fault(Harm.INVENTED)
-    if theirs < 0.65 * ours - 10:
+    if theirs < (0.85 if _INNER_STOP.search(source) else 0.65) * ours - 10:
         yield Fault(Harm.DROPPED)
     for number in changed_numbers(source, target, languages):
         yield Fault(Harm.NUMBER, number)
@@ -59,6 +64,17 @@ def faults(source: str, target: str, languages: tuple[str, str]) -> Iterator[Fau
         yield Fault(Harm.UNTRANSLATED)
     if UNKNOWN_MARK in target:
         yield Fault(Harm.LETTER)
+
+
+def doubtful(hypothesis: Hypothesis, length_penalty: float) -> bool:
+    """Whether the model was so unsure that its attention is worth a look."""
+    return bool(hypothesis.score * (len(hypothesis.tokens) + 1) ** (length_penalty - 1) < DOUBT)
+
+
+def ignores_source(hypothesis: Hypothesis, source_tokens: int) -> bool:
+    """A model that invents a text looks at its prefix and the end token, not at the `source_tokens` between them."""
+    alignment = hypothesis.alignment
+    return alignment is not None and bool(alignment[:, -1 - source_tokens : -1].sum() < ATTENTION * alignment.sum())
 
 
 def _size(text: str) -> int:

@@ -8,9 +8,9 @@ from itertools import pairwise
 import regex
 
 from tolka.engine.scheduler import Routine
-from tolka.engine.search import Task
+from tolka.engine.search import Hypothesis, Task
 from tolka.text.alphabet import Alphabet, Speller
-from tolka.text.checks import Fault, Harm, cost, faults
+from tolka.text.checks import Fault, Harm, cost, doubtful, faults, ignores_source
 from tolka.text.inline import Item, plain
 from tolka.text.masked import HOLE, Masked
 from tolka.text.numerals import number_spans
@@ -92,7 +92,7 @@ class Sentences:
     def translate(self, sentence: Masked, whole: bool = True) -> Routine[Outcome]:
         """Try in turn, until the answer has no fault: a wider beam, a more formal prompt, smaller pieces."""
         prompt = Prompt(sentence, self.route.tokenizer, formal=sentence.text.lower().startswith(self.route.prefixes))
-        first = best = yield from self._ask(sentence, prompt, self.search.beam, self.n_best)
+        first = best = yield from self._ask(sentence, prompt, self.search.beam, self.n_best, again=not whole)
         if not first.harms or not (self.repair or Harm.EMPTY in first.harms):
             return first
         for attempt in [self._wider, self._formal, self._in_pieces][not whole :] if self.repair else ():
@@ -107,32 +107,41 @@ class Sentences:
         repaired = sorted(first.harms - best.harms, key=list(Harm).index)
         return replace(best, versions=best.versions[: self.n_best], repaired=repaired)
 
-    def _ask(self, sentence: Masked, prompt: Prompt, beam: int, n_best: int) -> Routine[Outcome]:
+    def _ask(self, sentence: Masked, prompt: Prompt, beam: int, n_best: int, again: bool = True) -> Routine[Outcome]:
         """The first of the least faulty hypotheses, with the other faultless ones as its alternatives."""
         route, search = self.route, self.search
         tokens = route.tokenizer.encode(prompt.text)
-        hypotheses = yield Task(
+        task = Task(
             source=route.tokenizer.source(tokens, route.pair),
             max_length=search.length_limit(len(tokens)),
             beam=max(beam, n_best),
             n_best=n_best,
             margin=search.margin or math.inf,
             length_penalty=search.length_penalty,
-            align=prompt.needs_alignment,
+            align=prompt.needs_alignment or again,
         )
+        hypotheses = yield task
+        if self.repair and not task.align and doubtful(hypotheses[0], search.length_penalty):
+            hypotheses = yield replace(task, align=True)
         judged = {}
         for hypothesis in hypotheses:
             answer = route.speller.respell(route.tokenizer.decode(hypothesis.tokens).strip(), prompt.text)
             if answer not in judged:
-                found = [*prompt.faults(answer), *faults(prompt.text, answer, route.languages)]
-                if hypothesis.truncated and Fault(Harm.LOOP) not in found:
-                    found.append(Fault(Harm.LOOP, "it reached its length limit"))
-                judged[answer] = hypothesis, found
+                judged[answer] = hypothesis, self._faults(prompt, len(tokens), answer, hypothesis)
         best, *others = sorted(judged, key=lambda answer: cost(judged[answer][1])) if self.repair else judged
         others = [answer for answer in others if not self.repair or not judged[answer][1]]
         restored = [prompt.restore(answer, judged[answer][0]) for answer in [best, *others][: self.n_best]]
         found = [*judged[best][1], *restored[0][1]]
         return Outcome([items for items, _ in restored], [(fault, sentence) for fault in found])
+
+    def _faults(self, prompt: Prompt, source_tokens: int, answer: str, hypothesis: Hypothesis) -> list[Fault]:
+        found = [*prompt.faults(answer), *faults(prompt.text, answer, self.route.languages)]
+        if hypothesis.truncated and Fault(Harm.LOOP) not in found:
+            found.append(Fault(Harm.LOOP, "it reached its length limit"))
+        invented = doubtful(hypothesis, self.search.length_penalty) and ignores_source(hypothesis, source_tokens)
+        if invented and Fault(Harm.INVENTED) not in found:
+            found.append(Fault(Harm.INVENTED))
+        return found
 
     def _wider(self, sentence: Masked, prompt: Prompt, harms: set[Harm]) -> Routine[Outcome | None]:
         beam, choices = max(self.search.beam, REPAIR_BEAM), max(self.n_best, REPAIR_CHOICES)
