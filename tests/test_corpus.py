@@ -95,7 +95,9 @@ def test_batches_hold_each_pair_once_within_the_budget(examples, budget):
     for group in groups:
         batch = examples.batch(group, "cpu")
         assert len(group) == 1 or max(batch.source.numel(), batch.target.numel()) <= budget
-        assert (batch.target == 1).sum() == len(group) and batch.previous[:, 1:].equal(batch.target[:, :-1])
+        assert (batch.target == 1).sum() == len(group)
+        real = batch.target[:, 1:] >= 0
+        assert batch.previous[:, 1:].equal(batch.target[:, :-1].where(real, -1))
 
 
 @pytest.mark.parametrize("path", sorted(RECIPES.glob("*.toml")), ids=lambda path: path.name)

@@ -96,7 +96,7 @@ def test_a_replaced_bundle_gets_new_graphs(tmp_path):
     results = []
     for seed in (1, 2):
         shutil.rmtree(tmp_path / "bundle", ignore_errors=True)
-        with Translator(make_once(tmp_path / "bundle", tiny_model(seed).write), 1) as translator:
+        with Translator(make_once(tmp_path / "bundle", tiny_model(seed).write), 1, repair=False) as translator:
             results += translator.translate(["Anna"], "en", "xx")
     assert results[0].text != results[1].text
 

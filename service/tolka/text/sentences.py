@@ -103,7 +103,7 @@ class Sentences:
             if not best.harms:
                 break
         if harm := best.useless(sentence):
-            best = Outcome([sentence.items()], [(Fault(harm, "so the source is kept"), sentence)])
+            return Outcome([sentence.items()], [(Fault(harm, "so the source is kept"), sentence)])
         repaired = sorted(first.harms - best.harms, key=list(Harm).index)
         return replace(best, versions=best.versions[: self.n_best], repaired=repaired)
 
