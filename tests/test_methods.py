@@ -184,7 +184,8 @@ def test_rank_reads_rank_and_each_direction_keeps_a_row(bundle, tmp_path):
     search.admit([Task(source, 20, beam=6, margin=0.4) for source in SOURCES])
     while len(ended) < len(SOURCES):
         ended |= search.step()
-    assert all({hypothesis.backward for hypothesis in pool} == {False, True} for pool in ended.values())
+    assert {hypothesis.backward for pool in ended.values() for hypothesis in pool} == {False, True}
+    assert all(set(step.directions[step.seats == seat]) == {0, 1} for step in steps[:2] for seat in ended)
     sizes = set()
     for step in steps:
         for seat, direction in set(zip(step.seats, step.directions, strict=True)):

@@ -67,12 +67,12 @@ ROW = np.dtype(
 class Search:
     """Each step ranks a beam's candidates by log-probability.
 
-    Those more than `margin` below the best are dropped, though never the first `n_best`.
+    Those more than `margin` below the sentence's best are dropped, though never a beam's first `n_best`.
     Of the rest, an ending among the first `width` is finished, and the first `width` others go on.
 
     The sentence in seat s has beam 2s. In a bidirectional model it also has beam 2s + 1, which writes backward, and
     the two share its rows equally. They run in step, rank i of one reading rank i of the other, or its last.
-    The sentence ends when both have.
+    The sentence ends when both have, or with pruning when no open row of either beats the best that has finished.
     """
 
     def __init__(self, runner: Runner, special: SpecialTokens) -> None:
@@ -116,7 +116,9 @@ class Search:
         rank = np.arange(len(candidates)) - best
         ends = candidates["token"] == self._special.end
         endings_ahead = np.cumsum(ends) - ends
-        near = candidates["score"] >= candidates["score"][best] - settings["margin"]
+        leaders = np.full(len(self._beams), -np.inf, np.float32)
+        leaders[candidates["beam"]] = candidates["score"][best]
+        near = candidates["score"] >= self._by_sentence(leaders)[candidates["beam"]] - settings["margin"]
         kept = (near | (rank < settings["n_best"])) & (candidates["score"] > NEVER / 2)
 
         for ending in candidates[kept & ends & (rank < settings["width"])]:
@@ -127,8 +129,11 @@ class Search:
         at_limit = rows["position"] >= settings["max_length"]
         for row in rows[at_limit]:
             self._finish(row, truncated=True)
-        hopeful = rows["score"] / rows["position"] ** settings["length_penalty"] > settings["bar"]
-        going = np.bincount(rows["beam"], hopeful & ~at_limit, len(self._beams)) > 0
+        outlook = np.full(len(self._beams), -np.inf)  # Each beam's best open row, as if it ended now.
+        normalised = rows["score"] / rows["position"] ** settings["length_penalty"]
+        np.maximum.at(outlook, rows["beam"][~at_limit], normalised[~at_limit])
+        going = outlook > self._beams["bar"]
+        going &= (self._by_sentence(outlook) > self._by_sentence(self._beams["bar"])) | np.isinf(self._beams["margin"])
         self._rows = rows[going[rows["beam"]]]
         return {seat: self._vacate(seat) for seat in self._seated - set(self.row_seats.tolist())}
 
@@ -144,6 +149,10 @@ class Search:
         n_best = self._beams["n_best"][2 * seat]
         pool = [hypothesis for beam in self._beams_of(seat) for hypothesis in self._finished.pop(beam)[:n_best]]
         return sorted(pool, key=Hypothesis.rank)
+
+    def _by_sentence(self, values: Array) -> Array:
+        """For each beam, the larger of its value and the other direction's."""
+        return values if self.runner.directions == 1 else np.maximum(values[::2], values[1::2]).repeat(2)
 
     def _beams_of(self, seat: int) -> range:
         return range(2 * seat, 2 * seat + self.runner.directions)
