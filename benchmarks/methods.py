@@ -16,7 +16,7 @@ from tolka_models.tokenizer import Pair
 from tolka_train.corpus import find_corpora
 
 Pairs = Sequence[tuple[list[str], list[str]]]  # A translation's words and its reference's.
-ROUNDS = 5
+ROUNDS = 3
 EDGE = 4
 
 
