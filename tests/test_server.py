@@ -48,7 +48,7 @@ def test_html_and_a_glossary(server):
 def test_damage_that_stays_is_reported_and_counted(server):
     reply = post(server, q=["", "Anna"], target="xx").json()
     assert reply["translatedText"] == ["", "Anna"] and [len(warnings) for warnings in reply["warnings"]] == [0, 1]
-    assert post(server, q="HOME").json()["translatedText"] in ("STARTSEITE", "HAUS")
+    assert post(server, q="HOME").json()["translatedText"] == "STARTSEITE"
     metrics = server.client.get("/metrics").text
     assert (
         'tolka_warnings_total{kind="loop"} 1.0' in metrics and 'tolka_repairs_total{kind="untranslated"} 1.0' in metrics

@@ -11,7 +11,6 @@ from unicode_rbnf import FormatPurpose, RbnfEngine
 from tolka.text.masked import Shield
 from tolka.text.protect import STAND_IN, Span
 
-_STAND_IN = regex.compile(STAND_IN)
 _NUMBER = regex.compile(r"\d+(?:[.,:'â€™]\d+)*")
 _ROMAN = regex.compile(r"\b[IVX]+(?=\p{Ll}{0,3}\b)")
 # Digits in groups of three are one number, whatever parts them. Any other separator parts two.
@@ -21,9 +20,8 @@ _READINGS = [regex.compile(_GROUPED.format(separators)) for separators in (".,'â
 
 def changed_numbers(source: str, target: str, languages: tuple[str, str]) -> list[str]:
     """The numbers that `target` lacks, then those that it adds."""
-    romans = set(_ROMAN.findall(target))
-    source, target = (_STAND_IN.sub("", text).casefold() for text in (source, target))
-    if not _NUMBER.search(source) and not _NUMBER.search(target):
+    written, source, target = target, STAND_IN.sub("", source).casefold(), STAND_IN.sub("", target).casefold()
+    if sorted(_NUMBER.findall(source)) == sorted(_NUMBER.findall(target)):
         return []
     # A space may group digits or part two numbers; any reading that agrees will do.
     readings = [(_numbers(source, ours), _numbers(target, theirs)) for ours in _READINGS for theirs in _READINGS]
@@ -33,7 +31,7 @@ def changed_numbers(source: str, target: str, languages: tuple[str, str]) -> lis
         if form := next((form for form in _other_forms(number, source, target, languages[1]) if added[form]), None):
             lost[number] -= 1
             added[form] -= 1
-        elif _roman(number) in romans or _spelled(number, target, languages[1]):
+        elif _roman(number) in _ROMAN.findall(written) or _spelled(number, target, languages[1]):
             lost[number] -= 1
     new = [
         n

@@ -19,6 +19,8 @@ from tolka_models.tokenizer import UNKNOWN_MARK, Tokenizer
 
 MAX_ALIASES = 6  # A sentence with more shields has only stand-ins, which bounds its length.
 
+_GAP = regex.compile(f" {UNKNOWN_MARK}(?= )|{UNKNOWN_MARK}")
+
 
 class Prompt:
     """`text` has an alias or a stand-in for each shield, and no stretch in capitals.
@@ -47,10 +49,9 @@ class Prompt:
         if formal and tokenizer.unknown not in tokenizer.encode(capital := self._parts[0][0].upper()):
             self._parts[0] = capital + self._parts[0][1:]
         self.text = "".join(self._parts) + "." * self._added_stop
-        aliases = sorted((alias for alias in self._shields if not regex.fullmatch(r"x\d+", alias)), key=len)
-        self._aliases = regex.compile(
-            "|".join([*(rf"(?<![^\W_])(?i:{regex.escape(alias)})(?!\d)" for alias in aliases[::-1]), STAND_IN])
-        )
+        named = sorted((alias for alias in self._shields if not STAND_IN.fullmatch(alias.upper())), key=len)
+        patterns = [rf"(?<![^\W_])(?i:{regex.escape(alias)})(?!\d)" for alias in named[::-1]]
+        self._aliases = regex.compile("|".join([*patterns, STAND_IN.pattern])) if named else STAND_IN
 
     @property
     def needs_alignment(self) -> bool:
@@ -63,7 +64,7 @@ class Prompt:
             for at in positions[found.pop(alias, 0) :]:
                 if not self._sentence.shields[at].optional:
                     yield Fault(Harm.SPAN, plain(self._sentence.shields[at].items))
-        stand_ins = regex.findall(STAND_IN, answer)
+        stand_ins = STAND_IN.findall(answer)
         if found or len(stand_ins) > len(set(stand_ins)):
             yield Fault(Harm.SPAN)
 
@@ -111,14 +112,14 @@ class Prompt:
 
     def _unshielded(self, text: str, capitals: bool, unused: dict[str, list[int]]) -> Iterator[Item]:
         def cased(text: str) -> str:
-            text = regex.sub(f" {UNKNOWN_MARK}(?= )|{UNKNOWN_MARK}", "", text)
+            text = _GAP.sub("", text)
             return text.upper() if capitals or self._case.whole else text
 
         position = 0
         for match in self._aliases.finditer(text):
             before = text[position : match.start()]
             if not unused.get(match[0].lower()):  # A stand-in that stands for nothing is left out.
-                yield cased(before if regex.fullmatch(STAND_IN, match[0]) else before + match[0])
+                yield cased(before if STAND_IN.fullmatch(match[0]) else before + match[0])
                 position = match.end()
                 continue
             at = unused[match[0].lower()].pop()

@@ -13,7 +13,7 @@ from tolka.text.masked import DECORATION, HOLE, WALL, Masked, Shield
 Span = tuple[int, int, Shield]
 
 MAX_ALIAS = 40  # Characters.
-STAND_IN = r"(?<![^\W_])X\d+(?!\d)"
+STAND_IN = regex.compile(r"(?<![^\W_])X\d+(?!\d)")
 
 _LINE = r"\n\r\t\x1c"
 _BRACED = rf"[^{{}}{_LINE}]"
@@ -33,7 +33,7 @@ _PATTERNS = {
     "code": rf"`[^`{_LINE}]{{1,200}}`|&#?\w{{2,10}};|(?<![\w:]):[a-z][a-z0-9_+-]{{1,40}}:(?![\w:])|\$[A-Z_][A-Z0-9_]+",
     "path": r"(?<![\w/.])(?:~|\.\.?)?(?:/[\w.-]+){2,}/?(?<!\.)|\b[A-Z]:\\[\w.\\-]*(?<!\.)|\\[nrt]",
     "colour": r"\x1b\[[\d;]{0,32}[A-Za-z]",
-    "stand_in": STAND_IN,
+    "stand_in": STAND_IN.pattern,
     # These read well as they are, so the model sees them, and is checked for copying them.
     "name": r"(?<![\w@#&])[@#]\p{L}\w*|\b(?=\w{0,64}_)\w*\p{L}\w*|"
     r"(?<![\w.-])[\w-]{2,63}(?:\.[a-z][a-z0-9]{1,3}){1,3}\b",
@@ -79,7 +79,7 @@ def _for_term(term: str, alphabet: Alphabet) -> Shield:
 
 def _alias(text: str, alphabet: Alphabet) -> str:
     readable = 2 < len(text) <= MAX_ALIAS and all(character == " " or alphabet.writes(character) for character in text)
-    return text if readable and not regex.search(STAND_IN, text) else ""
+    return text if readable and not STAND_IN.search(text) else ""
 
 
 def _on_one_line(text: str) -> bool:

@@ -19,8 +19,8 @@ from tolka.text.segments import Range, joint, split, trimmed
 from tolka_models.bundle import Description, SearchDefaults
 from tolka_models.tokenizer import Pair, Tokenizer
 
-REPAIR_BEAM = 4
-REPAIR_CHOICES = 3
+REPAIR_BEAM = 6
+REPAIR_CHOICES = 4
 LONG = 100  # Characters. Without a comma or conjunction, only a longer sentence is halved to repair it.
 QUOTED = 40  # Characters of its sentence in a warning.
 
