@@ -20,7 +20,6 @@ from server import running_server
 from tolka import Translator
 from tolka_models.tokenizer import Pair
 from tolka_train.corpus import find_corpora
-from tolka_train.evaluation import sample
 
 Translate = Callable[[Sequence[str], str, str, int], list[str]]
 
@@ -46,7 +45,9 @@ def open_interface(stack: ExitStack, interface: str, model: str) -> Translate:
     if interface == "python":
         return partial(through_python, stack.enter_context(Translator(model)))
     if interface == "http":
-        return partial(through_http, stack.enter_context(running_server("--model", model)).client)
+        return partial(
+            through_http, stack.enter_context(running_server("--model", model, "--sentence-cache", "0")).client
+        )
     return partial(through_cli, model)
 
 
@@ -77,7 +78,7 @@ def main(
 ) -> None:
     """Print each engine's speed and BLEU as a Markdown table."""
     (corpus,) = find_corpora([test], [Pair(source=source, target=target)])
-    texts, references = zip(*sample(corpus, lines), strict=True)
+    texts, references = zip(*corpus.spread(lines), strict=True)
     bleu = BLEU(references=[references])
     packages = ", ".join(f"{name} {version(name)}" for name in ("tolka", "onnxruntime", "ctranslate2"))
     print(f"{corpus.name}, {len(texts)} lines, {joblib.cpu_count()} cores, load {os.getloadavg()[0]:.1f}; {packages}")

@@ -17,7 +17,6 @@ from peer import Peer
 from tolka import Translator
 from tolka_models.tokenizer import Pair
 from tolka_train.corpus import find_corpora
-from tolka_train.evaluation import sample
 
 Line = tuple[str, str, str]  # Before, in and after the bold part.
 
@@ -64,7 +63,7 @@ def contents(lines: Sequence[Line]) -> dict[str, bytes]:
 def main(test: str, lines: int, times: int, only: Sequence[str], beam: int) -> None:
     """Print each format's speed as a Markdown table."""
     (corpus,) = find_corpora([test], [Pair(source="en", target="de")])
-    texts, rng = [text for text, _ in sample(corpus, lines)], random.Random(0)
+    texts, rng = [text for text, _ in corpus.spread(lines)], random.Random(0)
     files = contents([parted(text, rng) for text in texts] * times)
     with Translator() as translator, tempfile.TemporaryDirectory() as folder:
         translator.translate(["Open the window.", *texts[:16]], "en", "de", beam)

@@ -6,8 +6,8 @@ import ctranslate2
 import joblib
 from sentencepiece import SentencePieceProcessor
 
-from tolka_models.bundle import VOCABULARY
 from tolka_models.store import Store
+from tolka_models.tokenizer import PIECES
 
 
 class Peer:
@@ -26,7 +26,7 @@ class Peer:
         self._translator = ctranslate2.Translator(
             str(folder), compute_type="int8", inter_threads=joblib.cpu_count(), intra_threads=1
         )
-        self._pieces = SentencePieceProcessor(model_file=str(bundle.folder / VOCABULARY))
+        self._pieces = SentencePieceProcessor(model_file=str(bundle.folder / PIECES))
         self._prefixes = {(pair.source, pair.target): pair.prefix for pair in bundle.description.pairs}
         self._batch_size = batch_size
 

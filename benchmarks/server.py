@@ -12,6 +12,7 @@ from typing import Any
 
 import httpx
 import psutil
+from prometheus_client.parser import text_string_to_metric_families
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,16 @@ class Server:
     process: subprocess.Popen[bytes]
     client: httpx.Client
     seconds_to_ready: float
+
+    @property
+    def url(self) -> str:
+        return str(self.client.base_url)
+
+    def metric(self, name: str, **labels: str) -> float:
+        """The sum of the samples that have these labels."""
+        families = text_string_to_metric_families(self.client.get("/metrics").text)
+        samples = [sample for family in families for sample in family.samples if sample.name == name]
+        return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
 
 @contextmanager
@@ -55,7 +66,7 @@ def main() -> None:
         with running_server(stderr=subprocess.DEVNULL) as server:
             starts.append(server.seconds_to_ready)
     print(f"Ready after {statistics.median(starts):.2f} s (median of 5; slowest {max(starts):.2f} s)")
-    with running_server(stderr=subprocess.DEVNULL) as server:
+    with running_server("--sentence-cache", "0", stderr=subprocess.DEVNULL) as server:
         memory = psutil.Process(server.process.pid).memory_info
         print(f"Resident when idle: {memory().rss / 1e6:.0f} MB")
         sentence = (

@@ -1,8 +1,11 @@
+import functools
 import os
 
 import pytest
 from hypothesis import settings
 
+from checkpoints import trained
+from server import running_server
 from tiny import tiny_model
 from tolka import Translator
 from tolka_models.files import make_once
@@ -37,3 +40,22 @@ def t5(store):
 @pytest.fixture(scope="session")
 def tiny_bundle(tmp_path_factory):
     return make_once(tmp_path_factory.mktemp("tiny") / "bundle", tiny_model().write)
+
+
+@pytest.fixture(scope="session")
+def server(tiny_bundle):
+    """A real server with the real default model, and a tiny second one."""
+    with running_server("--model", "t5-small-pvq", "--model", str(tiny_bundle), "--max-texts", "50") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    """Gives a family's folder, network and tokenizer."""
+
+    @functools.cache
+    def made(family):
+        folder = tmp_path_factory.mktemp("checkpoint") / family
+        return folder, *trained(family, folder)
+
+    return made

@@ -12,7 +12,7 @@ from tolka.translation import Draft
 def scripted(translator, passage, answer, glossary=None, repair=True):
     """`answer` maps what the model would read to its reply. The alignment is random."""
     (model,) = translator.models.values()
-    route, rng = model.routes[0], np.random.default_rng(0)
+    route, rng = model.route("en", "de"), np.random.default_rng(0)
     sentences = Sentences(route, model.bundle.description.search, 1, repair)
     draft = Draft(Passage([passage]) if isinstance(passage, str) else passage, sentences, Glossary(glossary or {}))
 

@@ -62,7 +62,7 @@ def test_a_line_is_answered_before_the_next_arrives():
 @pytest.mark.parametrize(
     ("arguments", "stdin", "cause"),
     [
-        (["--to", "tlh"], b"", "'tlh' is not supported"),
+        (["--to", "tlh"], b"", "'tlh' is not installed"),
         (["--model", "nothing"], b"", "No model 'nothing'"),
         (["missing.txt"], b"", "missing.txt"),
         (["--encoding", "morse"], b"a", "Unknown encoding"),

@@ -1,5 +1,7 @@
 """Cached ONNX steps equal the PyTorch network's whole-sequence scores."""
 
+from itertools import product
+
 import numpy as np
 import onnx
 import onnxruntime as ort
@@ -19,6 +21,7 @@ RNG = np.random.default_rng(0)
 SOURCES = [RNG.integers(3, 80, size).tolist() for size in (1, 7, 33, 16)]
 TARGETS = [RNG.integers(3, 80, size).tolist() for size in (3, 20, 1, 9)]
 STREAMS = [RNG.integers(3, 80, size).tolist() for size in (3, 3, 20, 6, 1, 12, 9, 8)]
+TOLERANCES = {"float32": 1e-4, "float16": 0.02, "int8": 0.15}
 RESCORED = RescoredPVQ(clusters=3, exclusive_dims=8, candidates=20)
 OPTIONS = {
     "plain": {},
@@ -49,10 +52,9 @@ def targets_for(options):
 
 
 @pytest.mark.parametrize("options", OPTIONS.values(), ids=OPTIONS)
-@pytest.mark.parametrize("form", ["cut", "whole"])
-@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("int8", 0.15)])
-def test_steps_equal_the_network(options, form, precision, tolerance, tmp_path):
-    model, targets = tiny_model(**options), targets_for(options)
+@pytest.mark.parametrize(("form", "precision"), [*product(["cut", "whole"], ["float32", "int8"]), ("whole", "float16")])
+def test_steps_equal_the_network(options, form, precision, tmp_path):
+    model, targets, tolerance = tiny_model(**options), targets_for(options), TOLERANCES[precision]
     expected = network_log_probs(model, SOURCES, targets)
     steps = list(forced_steps(open_graphs(model, form, precision, tmp_path), SOURCES, targets))
     assert len(steps) == sum(len(target) + 1 for target in targets)
@@ -101,7 +103,7 @@ def test_alignment_is_the_first_layers_attention_when_a_token_is_read(form, tmp_
         np.testing.assert_allclose(hypothesis.alignment[::order][:read], expected[1 : read + 1], atol=1e-4)
 
 
-@pytest.mark.parametrize("precision", ["float32", "int8"])
+@pytest.mark.parametrize("precision", TOLERANCES)
 @pytest.mark.parametrize("options", [{}, RECURRENT, BOTH])
 def test_the_whole_form_is_standard_onnx(precision, options, tmp_path):
     export(tiny_model(pvq=RESCORED, **OPTIONS["t5"], **options), "whole", precision, tmp_path)

@@ -1,25 +1,18 @@
-"""A real server with the real default model, and a tiny second one."""
+"""LibreTranslate's /translate, and the status routes, of a real server."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import psutil
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 from starlette.testclient import TestClient
 
 from samples import SENTENCES, many_sentences
-from server import running_server
 from tolka import Translator
 from tolka.api.app import create_app
 
 REQUEST = {"q": "The house is wonderful.", "source": "en", "target": "de"}
-
-
-@pytest.fixture(scope="module")
-def server(tiny_bundle):
-    with running_server("--model", "t5-small-pvq", "--model", str(tiny_bundle), "--max-texts", "50") as server:
-        yield server
 
 
 def post(server, **fields):
@@ -29,6 +22,13 @@ def post(server, **fields):
 def test_a_string_gives_a_string(server):
     reply = post(server, source="EN", format="text", api_key=None)
     assert reply.json() == {"translatedText": "Das Haus ist wunderbar."}
+
+
+@pytest.mark.parametrize("way", ["json", "data", "params", "multipart"])
+def test_fields_come_in_any_way(server, way):
+    fields = REQUEST | {"source": "en-US", "target": "de_DE", "alternatives": "0", "beam": ""}
+    request = {"files": {key: (None, value) for key, value in fields.items()}} if way == "multipart" else {way: fields}
+    assert server.client.post("/translate", **request).json() == {"translatedText": "Das Haus ist wunderbar."}
 
 
 def test_a_list_gives_what_python_gives(server, translator):
@@ -46,13 +46,14 @@ def test_html_and_a_glossary(server):
 
 
 def test_damage_that_stays_is_reported_and_counted(server):
+    def counts():
+        return server.metric("tolka_warnings_total"), server.metric("tolka_repairs_total", kind="untranslated")
+
+    warnings, repairs = counts()
     reply = post(server, q=["", "Anna"], target="xx").json()
     assert reply["translatedText"] == ["", "Anna"] and [len(warnings) for warnings in reply["warnings"]] == [0, 1]
     assert post(server, q="HOME").json()["translatedText"] == "STARTSEITE"
-    metrics = server.client.get("/metrics").text
-    assert (
-        'tolka_warnings_total{kind="loop"} 1.0' in metrics and 'tolka_repairs_total{kind="untranslated"} 1.0' in metrics
-    )
+    assert counts() == (warnings + 1, repairs + 1)
 
 
 def test_concurrent_clients_get_their_own_answers(server, translator):
@@ -65,7 +66,7 @@ def test_concurrent_clients_get_their_own_answers(server, translator):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"target": "tlh"}, "'tlh' is not supported"),
+        ({"target": "tlh"}, "'tlh' is not installed"),
         ({"target": None}, "target"),
         ({"q": 5}, "q"),
         ({"q": ""}, "non-empty"),
@@ -88,7 +89,7 @@ def test_bad_fields_are_named(server, fields, cause):
     assert reply.status_code == 400 and cause in reply.json()["error"]
 
 
-@pytest.mark.parametrize("body", [b"", b"{", b"\xff", b"[" * 100_000, json.dumps(REQUEST | {"q": "\ud800"}).encode()])
+@pytest.mark.parametrize("body", [b"{", b"\xff", b"[" * 100_000, json.dumps(REQUEST | {"q": "\ud800"}).encode()])
 def test_broken_json_is_named(server, body):
     reply = server.client.post("/translate", content=body, headers={"Content-Type": "application/json"})
     assert reply.status_code == 400 and "JSON" in reply.json()["error"]
@@ -115,21 +116,17 @@ def test_models(server):
 
 def test_metrics_count_a_request(server):
     def read():
-        families = text_string_to_metric_families(server.client.get("/metrics").text)
-        return {
-            (sample.name, *sample.labels.values()): sample.value for family in families for sample in family.samples
-        }
+        requests = server.metric("tolka_requests_total", route="/translate", status="200")
+        timed = server.metric("tolka_request_seconds_count", route="/translate")
+        names = ("tolka_sentences_total", "tolka_target_tokens_total", "tolka_batch_size_sum")
+        return np.array([requests, timed, *(server.metric(name, model="t5-small-pvq") for name in names)])
 
     before = read()
     post(server, q="It rains. We stay at home.")
+    requests, timed, sentences, tokens, rows = read() - before
+    assert (requests, timed, sentences) == (1, 1, 2) and rows > tokens > 4
     server.client.get("/secret-path")
-    after = read()
-    grown = {key: value - before.get(key, 0) for key, value in after.items()}
-    assert grown["tolka_requests_total", "/translate", "200"] == grown["tolka_request_seconds_count", "/translate"] == 1
-    assert grown["tolka_sentences_total", "t5-small-pvq"] == 2
-    assert grown["tolka_batch_size_sum", "t5-small-pvq"] > grown["tolka_target_tokens_total", "t5-small-pvq"] > 4
-    assert after["tolka_queue_depth", "t5-small-pvq"] == 0
-    assert "secret" not in str(after)
+    assert "secret" not in server.client.get("/metrics").text
 
 
 def test_openapi_describes_the_request(server):

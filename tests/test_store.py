@@ -81,7 +81,7 @@ def test_every_released_format_still_translates(folder):
         ("weights.safetensors", lambda data: data[:-1] + b"!", "weights.safetensors is damaged"),
         ("vocabulary.spm", lambda data: data[:50], "vocabulary.spm is damaged"),
         ("manifest.json", lambda data: data[:50], "manifest.json"),
-        ("manifest.json", lambda data: data.replace(b'version": 2', b'version": 99'), "format version 99"),
+        ("manifest.json", lambda data: data.replace(b'version": 3', b'version": 99'), "format version 99"),
         ("manifest.json", lambda data: data.replace(b'"width": 32', b'"width": 64'), r"not \(80, 64\)"),
     ],
 )

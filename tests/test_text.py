@@ -110,7 +110,7 @@ def test_alternatives_differ_and_keep_the_layout(translator):
         (("Hello", "en", "de"), "list of strings"),
         (([b"Hello"], "en", "de"), "not bytes"),
         ((["a\ud800"], "en", "de"), "surrogate"),
-        ((["Hello"], "de", "en"), "'de' → 'en' is not supported"),
+        ((["Hello"], "de", "en"), "'de' → 'en' is not installed"),
         ((["Hello"], "en", "de", 0), "beam"),
     ],
 )

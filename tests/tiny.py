@@ -17,7 +17,7 @@ from tolka.engine.slots import ENDED, Step
 from tolka_models.bundle import Description, Model
 from tolka_models.graph.export import export
 from tolka_models.spec import Spec
-from tolka_models.tokenizer import Pair, SpecialTokens
+from tolka_models.tokenizer import PIECES, Pair, SpecialTokens
 from tolka_train.network import Network, pad
 
 SPECIAL = SpecialTokens(start=0, end=1)
@@ -55,7 +55,9 @@ def tiny_model(seed=0, name="tiny", **options):
     if spec.pvq:
         weights["pvq.codes"] = rng.integers(spec.pvq.clusters, size=weights["pvq.codes"].shape, dtype=np.int32)
     pairs = (Pair(source="en", target="xx"),)
-    return Model(Description(name=name, pairs=pairs, spec=spec, special_tokens=SPECIAL), weights, vocabulary())
+    return Model(
+        Description(name=name, pairs=pairs, spec=spec, special_tokens=SPECIAL), weights, {PIECES: vocabulary()}
+    )
 
 
 def open_graphs(model, form, precision, parent):
@@ -80,9 +82,10 @@ def normalised(model, logits):
     return logits.log_softmax(-1).numpy()
 
 
-def forced_steps(graphs, sources, targets):
+def forced_steps(graphs, sources, targets, special=SPECIAL):
     """Feed each target through the cache, sentence s starting at step s. Yields (i, position, words, log_probs)."""
     runner, rows, streams = make_runner(graphs, 1024, len(sources)), [], len(targets) // len(sources)
+    fed = [[special.start, *target] for target in targets]
     for step in range(len(sources) + max(map(len, targets)) + 1):
         if step < len(sources):
             runner.admit(np.array([step], np.int32), [sources[step]])
@@ -90,7 +93,7 @@ def forced_steps(graphs, sources, targets):
         for seat in {i // streams for i in before} - {i // streams for i in rows}:
             runner.release(seat)
         columns = [
-            (seat, before.index(i) if i in before else 0, [0, *targets[i]][step - seat], step - seat, i % streams)
+            (seat, before.index(i) if i in before else 0, fed[i][step - seat], step - seat, i % streams)
             for i in rows
             for seat in [i // streams]
         ]
@@ -100,9 +103,9 @@ def forced_steps(graphs, sources, targets):
             yield from zip(rows, [step - i // streams for i in rows], words, log_probs, strict=True)
 
 
-def search_all(graphs, tasks):
+def search_all(graphs, tasks, special=SPECIAL):
     """Each task's hypotheses, and the rows that were run in all."""
-    search = Search(make_runner(graphs, sum(task.slots for task in tasks), len(tasks)), SPECIAL)
+    search = Search(make_runner(graphs, sum(task.slots for task in tasks), len(tasks)), special)
     seats, results, rows = search.admit(tasks), {}, 0
     while len(results) < len(tasks):
         rows += len(search.row_seats)

@@ -1,22 +1,24 @@
 """The stored form of a model: a folder with a manifest, weights and a vocabulary."""
 
 import json
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
+from safetensors import SafetensorError, safe_open
 
-from tolka_models.errors import ModelError, describe
+from tolka_models.errors import DamagedError, describe
 from tolka_models.files import sha256
 from tolka_models.positions import MAX_POSITIONS
 from tolka_models.spec import MAX_BEAM, TABLE_NAMES, Record, Spec, Weights
-from tolka_models.tokenizer import Pair, SpecialTokens, Tokenizer
+from tolka_models.tokenizer import IDS, PIECES, TARGET_PIECES, Pair, SpecialTokens, Tokenizer, Vocabulary
 from tolka_models.weights import Storage, read_weights, write_weights
 
-FORMAT_VERSION = 2  # Each version only adds to the last, so all are read alike.
+FORMAT_VERSION = 3  # Each version only adds to the last, so all are read alike.
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.safetensors"
-VOCABULARY = "vocabulary.spm"
 
 
 class SearchDefaults(Record):
@@ -33,14 +35,50 @@ class SearchDefaults(Record):
         return min(int(self.length_ratio * source_tokens) + self.length_extra, MAX_POSITIONS)
 
 
+class Languages(Record):
+    """Every source with every target, each with the tags that select it.
+
+    All tags stand before the source's text, except that a `forced` target's one begins the translation.
+    """
+
+    sources: dict[str, tuple[NonNegativeInt, ...]] = Field(min_length=1)
+    targets: dict[str, tuple[NonNegativeInt, ...]] = Field(min_length=1)
+    forced: bool = False
+
+
 class Description(Record):
-    """All that a model is, besides its weights and vocabulary."""
+    """All that a model is, besides its weights and vocabulary. It has either `pairs` or `languages`."""
 
     name: str = Field(min_length=1)
-    pairs: tuple[Pair, ...] = Field(min_length=1)
+    licence: str = ""
+    pairs: tuple[Pair, ...] = ()
+    languages: Languages | None = None
     spec: Spec
     special_tokens: SpecialTokens
     search: SearchDefaults = SearchDefaults()
+
+    @model_validator(mode="after")
+    def _translates(self) -> Self:
+        if bool(self.pairs) == bool(self.languages):
+            raise ValueError("a model has either pairs or languages")
+        return self
+
+    def targets(self) -> Mapping[str, Collection[str]]:
+        """The languages that each source is translated into."""
+        if languages := self.languages:
+            return {source: [code for code in languages.targets if code != source] for source in languages.sources}
+        return {
+            pair.source: [other.target for other in self.pairs if other.source == pair.source] for pair in self.pairs
+        }
+
+    def pair(self, source: str, target: str) -> Pair:
+        """One of `targets`."""
+        if not self.languages:
+            return next(pair for pair in self.pairs if pair.languages == (source, target))
+        before, after = self.languages.sources[source], self.languages.targets[target]
+        if self.languages.forced:
+            return Pair(source=source, target=target, tags=before, forced=after[0])
+        return Pair(source=source, target=target, tags=before + after)
 
 
 class Manifest(Record):
@@ -55,7 +93,7 @@ class Model:
 
     description: Description
     weights: Weights
-    vocabulary: bytes
+    vocabulary: Vocabulary
 
     def __post_init__(self) -> None:
         self.description.spec.check(self.weights)
@@ -66,8 +104,9 @@ class Model:
     def write(self, folder: Path, storage: Storage = "float32") -> None:
         """Fill `folder` with this model's bundle. Use it through `make_once`."""
         write_weights(folder / WEIGHTS, self.weights, storage)
-        (folder / VOCABULARY).write_bytes(self.vocabulary)
-        digests = {name: sha256(folder / name) for name in (WEIGHTS, VOCABULARY)}
+        for name, data in self.vocabulary.items():
+            (folder / name).write_bytes(data)
+        digests = {name: sha256(folder / name) for name in (WEIGHTS, *self.vocabulary)}
         manifest = Manifest(format_version=FORMAT_VERSION, model=self.description, sha256=digests)
         (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
@@ -86,18 +125,26 @@ class Bundle:
                 )
             self.manifest = Manifest.model_validate(fields)
         except (OSError, ValueError) as error:
-            raise ModelError(f"Cannot read {folder / MANIFEST}: {describe(error)}") from error
+            raise DamagedError(f"Cannot read {folder / MANIFEST}: {describe(error)}") from error
         self.description = self.manifest.model
+        self._vocabulary = [PIECES, *(name for name in (TARGET_PIECES, IDS) if name in self.manifest.sha256)]
+
+    def check(self) -> None:
+        """Find what damage shows without reading the weights."""
+        self._read_vocabulary()
+        try:
+            safe_open(self._file(WEIGHTS), "numpy")
+        except (OSError, SafetensorError) as error:
+            raise DamagedError(f"{self.folder / WEIGHTS} is damaged: {error}") from error
 
     def tokenizer(self) -> Tokenizer:
-        return Tokenizer(self._verified(VOCABULARY).read_bytes(), self.description.special_tokens)
+        return Tokenizer(self._read_vocabulary(), self.description.special_tokens)
 
     def load(self) -> Model:
-        weights = read_weights(self._verified(WEIGHTS))
-        return Model(self.description, weights, self._verified(VOCABULARY).read_bytes())
+        return Model(self.description, read_weights(self._verified(WEIGHTS)), self._read_vocabulary())
 
     def size(self) -> int:
-        return sum(self._file(name).stat().st_size for name in (MANIFEST, WEIGHTS, VOCABULARY))
+        return sum(self._file(name).stat().st_size for name in (MANIFEST, WEIGHTS, *self._vocabulary))
 
     def embedding_size(self) -> int:
         """Stored bytes of the embedding, output and PVQ tables."""
@@ -106,13 +153,16 @@ class Bundle:
         tables = [name for name in header if name.startswith(TABLE_NAMES)]
         return sum(end - start for start, end in (header[name]["data_offsets"] for name in tables))
 
+    def _read_vocabulary(self) -> Vocabulary:
+        return {name: self._verified(name).read_bytes() for name in self._vocabulary}
+
     def _file(self, name: str) -> Path:
         if not (self.folder / name).is_file():
-            raise ModelError(f"The bundle {self.folder} lacks {name}")
+            raise DamagedError(f"The bundle {self.folder} lacks {name}")
         return self.folder / name
 
     def _verified(self, name: str) -> Path:
         path = self._file(name)
         if sha256(path) != self.manifest.sha256.get(name):
-            raise ModelError(f"{path} is damaged: its SHA-256 differs from the manifest's")
+            raise DamagedError(f"{path} is damaged: its SHA-256 differs from the manifest's")
         return path

@@ -11,6 +11,14 @@ class ModelError(TolkaError):
     """A model cannot be found, read or run."""
 
 
+class DamagedError(ModelError):
+    """A model's files are there, but cannot be read."""
+
+
+class DownloadError(ModelError):
+    """The hub does not have a model, or cannot be reached."""
+
+
 def describe(error: Exception) -> str:
     """An error's message on one line; for a failed validation, `field: problem` pairs."""
     if not isinstance(error, ValidationError):

@@ -1,7 +1,70 @@
-"""English names of language codes."""
+"""Language codes, as people and programs spell them."""
 
-NAMES = {"de": "German", "en": "English", "fr": "French", "ro": "Romanian"}
+from collections.abc import Collection, Mapping
+from functools import cache, lru_cache
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_SPELLINGS = {"zt": "zh-Hant", "pb": "pt-BR", "pob": "pt-BR", "jap": "ja"}  # LibreTranslate's and OPUS's.
+
+
+def closest(code: str, known: Collection[str]) -> str | None:
+    """The known code of the same language and script, and if possible of the same region: en for EN or en_US."""
+    if code in known:
+        return code
+    wanted = _expanded(code)
+    alike = [other for other in known if _expanded(other)[:2] == wanted[:2]]
+    return min(alike, key=lambda other: (_expanded(other) != wanted, _standard(other) != _standard(code)), default=None)
+
+
+def by_standard_code(values: Mapping[str, T]) -> dict[str, T]:
+    """With each key in its shortest form: de for deu_Latn. If an earlier key has that form, a key stays as it is."""
+    result: dict[str, T] = {}
+    for code, value in values.items():
+        standard = _standard(code)
+        result[code if standard in result else standard] = value
+    return result
+
+
+def is_language(code: str) -> bool:
+    """Whether it names one language, and not a group."""
+    language = _expanded(code)[0]
+    return language != "mul" and language in _names()
 
 
 def language_name(code: str) -> str:
-    return NAMES.get(code, code)
+    """In English. An unknown code is its own name."""
+    language, _, variant = code.partition("-")
+    return _names().get(code.replace("-", "_"), _names().get(language, language) + f" ({variant})" * bool(variant))
+
+
+@cache
+def _names() -> Mapping[str, str]:
+    from babel import Locale  # Slow to import, and seldom needed.
+
+    return dict(Locale("en").languages)
+
+
+def _standard(code: str) -> str:
+    language, script, region = _expanded(code)
+    if len(code) == 2:
+        return code.lower()
+    _, usual_script, _ = _expanded(language)
+    general = language if script == usual_script else f"{language}-{script}"
+    stated = _SPELLINGS.get(code, code).upper().replace("_", "-").split("-")
+    return f"{general}-{region}" if region in stated[1:] else general
+
+
+@lru_cache(4096)
+def _expanded(code: str) -> tuple[str, str | None, str | None]:
+    """Language, script and region, with the likeliest for any that is not stated."""
+    from langcodes import Language
+
+    try:
+        stated = Language.get(_SPELLINGS.get(code.lower(), code)).prefer_macrolanguage()
+        full = stated.maximize()
+    except (KeyError, ValueError, RuntimeError):
+        return code.lower(), None, None
+    language = stated.language or code.lower()
+    return "nb" if language == "no" else language, full.script, full.territory

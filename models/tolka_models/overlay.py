@@ -20,7 +20,7 @@ class Overlay(Record):
 
 def fingerprint(model: Model) -> str:
     """SHA-256 of a model's vocabulary and weight values, whatever files they came in."""
-    digest = hashlib.sha256(model.vocabulary)
+    digest = hashlib.sha256(b"".join(model.vocabulary[name] for name in sorted(model.vocabulary)))
     for name in sorted(model.weights):
         digest.update(name.encode() + model.weights[name].tobytes())
     return digest.hexdigest()
@@ -45,4 +45,5 @@ def apply_overlay(folder: Path, base: Model) -> Model:
             f"The downloaded {overlay.base} is not the one that {overlay.model.name} was fitted to. "
             "Delete it from the Hugging Face cache and try again."
         )
-    return Model(overlay.model, {**base.weights, **read_weights(folder / TABLES)}, base.vocabulary)
+    description = overlay.model.model_copy(update={"licence": base.description.licence})
+    return Model(description, {**base.weights, **read_weights(folder / TABLES)}, base.vocabulary)

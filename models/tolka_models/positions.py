@@ -9,7 +9,7 @@ MAX_POSITIONS = 1024
 
 def sinusoids(spec: Spec) -> Array:
     """[MAX_POSITIONS, D]: all sines, then all cosines."""
-    rates = 10000.0 ** (-np.arange(0, spec.width, 2) / spec.width)
+    rates = 10000.0 ** -np.linspace(0, 1, spec.width // 2, endpoint=spec.sinusoids_inclusive)
     angles = np.outer(np.arange(MAX_POSITIONS) + spec.position_offset, rates)
     return np.hstack([np.sin(angles), np.cos(angles)]).astype(np.float32)
 

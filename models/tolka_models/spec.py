@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
-from tolka_models.errors import ModelError
+from tolka_models.errors import DamagedError
 
 Array = NDArray[Any]
 Weights = Mapping[str, Array]
@@ -74,6 +74,7 @@ class Spec(Record):
 
     positions: Literal["sinusoidal", "relative"] = "sinusoidal"
     position_offset: int = Field(0, ge=0)
+    sinusoids_inclusive: bool = False  # Whether the slowest rate is 1/10000, as in fairseq, or one step short.
     relative_buckets: PositiveInt = 32
     relative_distance: PositiveInt = 128
 
@@ -179,7 +180,7 @@ class Spec(Record):
             elif weights[name].shape != shape:
                 problems.append(f"{name} is {weights[name].shape}, not {shape}")
         if problems:
-            raise ModelError("The weights do not fit the architecture: " + "; ".join(problems))
+            raise DamagedError("The weights do not fit the architecture: " + "; ".join(problems))
 
     def _stack(self, side: Side) -> Shapes:
         stream = Stream(self.width)

@@ -8,7 +8,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
-from tolka_models.errors import ModelError
+from tolka_models.errors import DamagedError
 from tolka_models.quantize import quantize_matrix, quantize_table
 from tolka_models.spec import TABLE_NAMES, Array, Weights
 
@@ -22,7 +22,7 @@ def read_weights(path: Path) -> dict[str, Array]:
     try:
         stored = load_file(path)
     except (OSError, SafetensorError) as error:
-        raise ModelError(f"Cannot read {path}: {error}") from error
+        raise DamagedError(f"Cannot read {path}: {error}") from error
     weights = {}
     for name, array in stored.items():
         if name + SCALE in stored:

@@ -3,24 +3,26 @@
 import re
 import sys
 from collections.abc import Callable, Sequence
-from functools import partial
+from dataclasses import fields
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, get_args
 
 import click
 from tqdm import tqdm
 
 from tolka.commands import Commands, setting
-from tolka.documents.files import FORMATS, translate_file
-from tolka.settings import BATCH_ROWS, CACHE_TOKENS, MAX_QUEUE, Limits
+from tolka.documents.files import FORMATS
+from tolka.settings import BATCH_ROWS, CACHE_TOKENS, MAX_QUEUE, MODEL_MEMORY, SENTENCE_CACHE, ServerSettings
 from tolka.text.glossary import read_terms
 from tolka.translator import Translator
 from tolka_models.bundle import Bundle
 from tolka_models.errors import ModelError
+from tolka_models.graph.plan import Precision
 from tolka_models.spec import MAX_BEAM
-from tolka_models.store import Store
+from tolka_models.store import DEFAULT_MODEL, Store
 
 POSITIVE = click.IntRange(min=1)
+SWITCH_SECONDS = 0.0005  # A decoder step takes the GIL dozens of times, and must not wait long for a request's parsing.
 
 home_setting = setting("--home", type=click.Path(file_okay=False), help="The model store.  [default: ~/.cache/tolka]")
 
@@ -31,7 +33,7 @@ def engine_settings(command: Callable[..., None]) -> Any:
         setting("--cache-tokens", type=POSITIVE, default=CACHE_TOKENS, help="Cached positions a lane and worker."),
         setting("--batch-rows", type=POSITIVE, default=BATCH_ROWS, help="Decoder rows a lane and worker."),
         setting("--workers", type=POSITIVE, help="Decoding threads.  [default: one a core, or one on a GPU]"),
-        setting("--precision", type=click.Choice(["int8", "float32"]), help="[default: int8; float32 on a GPU]"),
+        setting("--precision", type=click.Choice(get_args(Precision)), help="[default: int8; float32 on a GPU]"),
         setting("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto"),
         home_setting,
     ):
@@ -43,7 +45,10 @@ repair_setting = setting(
     "--repair", type=bool, default=True, help="Translate a faulty sentence again; if false, only warn."
 )
 model_setting = setting(
-    "--model", multiple=True, type=click.Path(), help="A built-in name, a folder or a hub name. May repeat."
+    "--model",
+    multiple=True,
+    type=click.Path(),
+    help="A built-in name, a pair such as de-en, a folder or a hub name. May repeat.  [default: all installed]",
 )
 
 
@@ -60,25 +65,36 @@ def main() -> None:
 @setting("--glossary", multiple=True, type=click.Path(), help="PAIR=FILE, such as en-de=terms.tsv. May repeat.")
 @repair_setting
 @engine_settings
-@setting("--max-body-bytes", type=POSITIVE, default=Limits.max_body_bytes, help="The largest request.")
-@setting("--max-texts", type=POSITIVE, default=Limits.max_texts, help="The most texts in a request.")
-@setting(
-    "--max-queue", type=POSITIVE, default=MAX_QUEUE, help="The most sentences in a request, and waiting in a lane."
-)
-def serve(host: str, port: int, max_body_bytes: int, max_texts: int, glossary: tuple[str, ...], **engine: Any) -> None:
+@setting("--model-memory", type=POSITIVE, default=MODEL_MEMORY, help="MB for the models in memory.")
+@setting("--sentence-cache", type=click.IntRange(0), default=SENTENCE_CACHE, help="MB of recent results, a model.")
+@setting("--max-body-bytes", type=POSITIVE, default=ServerSettings.max_body_bytes, help="The largest request.")
+@setting("--max-file-bytes", type=POSITIVE, default=ServerSettings.max_file_bytes, help="The largest upload.")
+@setting("--max-texts", type=POSITIVE, default=ServerSettings.max_texts, help="The most texts in a request.")
+@setting("--max-requests", type=POSITIVE, default=ServerSettings.max_requests, help="The most requests in progress.")
+@setting("--max-queue", type=POSITIVE, default=MAX_QUEUE, help="The most sentences in a request, and in a lane.")
+@setting("--api-keys", type=click.Path(dir_okay=False, path_type=Path), help="A file of keys, which are then needed.")
+@setting("--rate-limit", help="Texts for each key, or else for each address, such as 600/minute.")
+@setting("--rate-storage", default=ServerSettings.rate_storage, help="Or redis://HOST, which replicas can share.")
+@setting("--cors-origin", multiple=True, help="An origin whose pages may call this server. May repeat.")
+@setting("--downloads", type=click.Path(file_okay=False, path_type=Path), help="[default: a temporary folder]")
+@setting("--root-path", default="", help="The prefix that a proxy takes off the path.")
+def serve(host: str, port: int, root_path: str, glossary: tuple[str, ...], **options: Any) -> None:
     """Serve translations over HTTP."""
     import uvicorn  # The other commands start faster without the web stack.
 
+    from tolka.api.access import read_keys
     from tolka.api.app import create_app
 
-    with Translator(**engine, glossaries=_glossaries(glossary, None)) as translator:
-        app = create_app(translator, Limits(max_body_bytes, max_texts))
-        uvicorn.run(app, host=host, port=port, access_log=False)
+    options["api_keys"] = read_keys(options["api_keys"]) if options["api_keys"] else {}
+    settings = ServerSettings(**{field.name: options.pop(field.name) for field in fields(ServerSettings)})
+    sys.setswitchinterval(SWITCH_SECONDS)
+    with Translator(**options, glossaries=_glossaries(glossary, None)) as translator:
+        uvicorn.run(create_app(translator, settings), host=host, port=port, root_path=root_path, access_log=False)
 
 
 @main.command()
 @click.argument("file", type=click.File("rb"), default="-")
-@setting("--from", "source", required=True, help="The source language's code.")
+@setting("--from", "source", required=True, help="The source language's code, or auto.")
 @setting("--to", "target", required=True, help="The target language's code.")
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="[default: stdout]")
 @setting("--beam", type=click.IntRange(1, MAX_BEAM), help="[default: the model's]")
@@ -100,9 +116,13 @@ def translate(
     **engine: Any,
 ) -> None:
     """Translate FILE, or stdin: plain text line for line, or a document."""
-    with Translator(**engine, glossaries=_glossaries(glossary, f"{source}-{target}")) as translator:
-        submit = partial(translator.submit, source=source, target=target, beam=beam)
-        for warning in translate_file(file, output, submit, (source, target), format, encoding, bool(output)):
+    terms = _glossaries(glossary, pair := f"{source}-{target}".lower())
+    own = terms.pop(pair, None)
+    with Translator(**engine, glossaries=terms) as translator:
+        warnings = translator.stream_file(
+            file, output, source, target, beam, format=format, encoding=encoding, glossary=own, progress=bool(output)
+        )
+        for warning in warnings:
             tqdm.write(f"Warning: {warning}", sys.stderr)
 
 
@@ -119,23 +139,38 @@ def _glossaries(settings: Sequence[str], pair: str | None) -> dict[str, dict[str
 
 
 @main.command()
-@click.argument("model", required=False)
+@click.argument("models", nargs=-1)
 @engine_settings
-def pull(model: str | None, **engine: Any) -> None:
-    """Download, convert and compile MODEL now, or else the default model."""
-    with Translator(model, **engine) as translator:
-        for name, loaded in translator.models.items():
-            click.echo(f"{name} is ready in {loaded.bundle.folder}")
+def pull(models: tuple[str, ...], **engine: Any) -> None:
+    """Download, convert and install MODELS, or else the default model. A pair such as de-en is OPUS-MT's model."""
+    for model in models or [DEFAULT_MODEL]:
+        with Translator(model, **engine) as translator:
+            for name, bundle in translator.catalogue.bundles.items():
+                Store(engine["home"]).install(bundle)
+                click.echo(f"{name} is ready in {bundle.folder}\nLicence: {bundle.description.licence or 'not stated'}")
+
+
+@main.command()
+@click.argument("model")
+@home_setting
+def remove(model: str, home: str | None) -> None:
+    """Uninstall MODEL, and delete it from the store."""
+    Store(home).remove(model)
 
 
 @main.command()
 @home_setting
 def models(home: str | None) -> None:
-    """List the installed models."""
-    for folder in Store(home).installed():
+    """List the models in the store, and those installed from elsewhere."""
+    store = Store(home)
+    installed = store.installed()
+    for folder in dict.fromkeys([*(each for each in installed if isinstance(each, Path)), *store.converted()]):
         try:
             bundle = Bundle(folder)
-            pairs = ",".join(f"{pair.source}-{pair.target}" for pair in bundle.description.pairs)
-            click.echo(f"{bundle.description.name}\t{pairs}\t{bundle.size() / 1e6:.0f} MB\t{folder}")
+            name, targets = bundle.description.name, bundle.description.targets()
+            pairs = [f"{source}-{target}" for source in targets for target in targets[source]]
+            listed = ",".join(pairs) if len(pairs) <= 10 else f"{len(pairs)} pairs"
+            state = "installed" if folder in installed or name in installed else "not installed"
+            click.echo(f"{name}\t{listed}\t{bundle.size() / 1e6:.0f} MB\t{folder}\t{state}")
         except ModelError as error:
             click.echo(f"Warning: {error}", err=True)

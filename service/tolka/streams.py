@@ -2,26 +2,26 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Generic, TypeVar
+from itertools import chain
 
+from tolka.pending import Pending
 from tolka.text.inline import Passage, plain
-from tolka.translation import Pending, Translation
+from tolka.translation import Translation
 
 BLOCK_TEXTS = 2048
 BLOCK_CHARACTERS = 64_000
 
-Text = TypeVar("Text", str, Passage)
-Submit = Callable[[Sequence[str | Passage]], Pending]
+Submit = Callable[[Sequence[Passage]], Pending]
 
 
-def translate_stream(texts: Iterable[Text], submit: Submit) -> Iterator[tuple[Text, Translation]]:
+def translate_stream(texts: Iterable[Passage], submit: Submit) -> Iterator[tuple[Passage, Translation]]:
     """Yield each text with its translation. A text never waits for input that has not arrived.
 
     Texts go to the workers in blocks of whatever has been read. The next block is submitted
     while the last one drains, so the batches stay full.
     """
     blocks = _Blocks(texts)
-    running: list[tuple[list[Text], Pending]] = []
+    running: list[tuple[list[Passage], Pending]] = []
     try:
         while running or not blocks.ended:
             if block := blocks.take(wait=not running):
@@ -37,11 +37,20 @@ def translate_stream(texts: Iterable[Text], submit: Submit) -> Iterator[tuple[Te
             pending.future.cancel()
 
 
-class _Blocks(Generic[Text]):
+def opening(texts: Iterable[Passage], characters: int) -> tuple[str, Iterator[Passage]]:
+    """About so many characters of the first texts, and all the texts again."""
+    rest, first, sample = iter(texts), list[Passage](), ""
+    while len(sample) < characters and len(first) < BLOCK_TEXTS and (text := next(rest, None)):
+        first.append(text)
+        sample += plain(text.items).strip() + " "
+    return sample, chain(first, rest)
+
+
+class _Blocks:
     """Reads ahead on a thread of its own, by one block at most."""
 
-    def __init__(self, texts: Iterable[Text]) -> None:
-        self._block: list[Text] = []
+    def __init__(self, texts: Iterable[Passage]) -> None:
+        self._block: list[Passage] = []
         self._characters = 0
         self._reading = True
         self._changed = threading.Condition()
@@ -52,7 +61,7 @@ class _Blocks(Generic[Text]):
     def ended(self) -> bool:
         return not self._reading and not self._block
 
-    def take(self, wait: bool) -> list[Text]:
+    def take(self, wait: bool) -> list[Passage]:
         with self._changed:
             self._changed.wait_for(lambda: self._block or not self._reading or not wait)
             block, self._block, self._characters = self._block, [], 0
@@ -64,7 +73,7 @@ class _Blocks(Generic[Text]):
             self._reading = False
             self._changed.notify_all()
 
-    def _read(self, texts: Iterable[Text]) -> None:
+    def _read(self, texts: Iterable[Passage]) -> None:
         try:
             for text in texts:
                 with self._changed:
@@ -72,7 +81,7 @@ class _Blocks(Generic[Text]):
                     if not self._reading:
                         return
                     self._block.append(text)
-                    self._characters += len(text if isinstance(text, str) else plain(text.items))
+                    self._characters += len(plain(text.items))
                     self._changed.notify_all()
         except Exception as error:
             self.error = error

@@ -27,6 +27,8 @@ def main() -> None:
 @setting("--dev", multiple=True, required=True, type=click.Path(), help="A validation corpus's prefix. May repeat.")
 @setting("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The job's folder.")
 @setting("--base", help="A model to start from, in place of the recipe's base.")
+@click.option("--from", "source", help="In place of the recipe's source.")
+@click.option("--to", "target", help="In place of the recipe's target.")
 @setting("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto")
 @click.option("--overwrite", is_flag=True, help="Replace a finished bundle in --out.")
 def run(
@@ -34,12 +36,12 @@ def run(
     train: tuple[str, ...],
     dev: tuple[str, ...],
     out: Path,
-    base: str | None,
     device: str,
     overwrite: bool,
+    **overrides: str | None,
 ) -> None:
     """Run RECIPE's stages, and write OUT/bundle and OUT/report.json. The same command resumes."""
-    checked = read_recipe(recipe, base)
+    checked = read_recipe(recipe, out.resolve().name, **overrides)
     if (out / "bundle").exists() and not overwrite:
         raise click.ClickException(f"{out / 'bundle'} exists; pass --overwrite to replace it")
     from tolka_train.job import Job

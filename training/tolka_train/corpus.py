@@ -5,7 +5,7 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 
 from tolka.errors import InputError
@@ -16,10 +16,11 @@ _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 
 @dataclass(frozen=True)
 class Corpus:
-    """Two aligned files, or one file of `source<TAB>target` lines."""
+    """Two aligned files, or one file of `source<TAB>target` lines, or one `untranslated` file."""
 
     pair: Pair
     files: tuple[Path, ...]
+    untranslated: bool = False
 
     @property
     def name(self) -> str:
@@ -27,6 +28,8 @@ class Corpus:
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
         """Every pair of lines, stripped. Empty ones are included."""
+        if self.untranslated:
+            return ((line.strip(), "") for line in _lines(self.files[0]))
         return self._aligned() if len(self.files) == 2 else self._tabbed()
 
     def count(self) -> int:
@@ -35,6 +38,11 @@ class Corpus:
         if not lines:
             raise InputError(f"{self.files[-1]} is empty")
         return lines
+
+    def spread(self, lines: int | None) -> Iterator[tuple[str, str]]:
+        """All pairs, or at most `lines` of them, evenly spread."""
+        total = self.count()
+        return islice(self, 0, None, -(-total // (lines or total)))
 
     def _aligned(self) -> Iterator[tuple[str, str]]:
         for number, (source, target) in enumerate(zip_longest(*map(_lines, self.files)), 1):
@@ -52,22 +60,27 @@ class Corpus:
             yield _unquoted(columns[0], columns[1])
 
 
-def find_corpora(prefixes: Sequence[str], pairs: Sequence[Pair]) -> list[Corpus]:
-    """For each prefix, the files PREFIX.en and PREFIX.de of any of `pairs`, or PREFIX.tsv. Each may end in .gz."""
-    return [corpus for prefix in prefixes for corpus in _find(prefix, pairs)]
+def find_corpora(prefixes: Sequence[str], pairs: Sequence[Pair], untranslated: bool = False) -> list[Corpus]:
+    """For each prefix, the files PREFIX.en and PREFIX.de of any of `pairs`, or PREFIX.tsv. Each may end in .gz.
+
+    With `untranslated`, PREFIX.en alone will do.
+    """
+    return [corpus for prefix in prefixes for corpus in _find(prefix, pairs, untranslated)]
 
 
-def _find(prefix: str, pairs: Sequence[Pair]) -> list[Corpus]:
+def _find(prefix: str, pairs: Sequence[Pair], untranslated: bool) -> list[Corpus]:
     def existing(name: str) -> Path | None:
         return next((path for path in (Path(name), Path(name + ".gz")) if path.is_file()), None)
 
-    found = []
+    found, alone = [], []
     for pair in pairs:
         source, target = existing(f"{prefix}.{pair.source}"), existing(f"{prefix}.{pair.target}")
         if source and target:
             found.append(Corpus(pair, (source, target)))
-    if found:
-        return found
+        elif source and untranslated:
+            alone.append(Corpus(pair, (source,), untranslated))
+    if found or alone:
+        return found or alone
     if table := existing(f"{prefix}.tsv") or existing(prefix):
         named = [pair for pair in pairs if len(pairs) == 1 or f"{pair.source}-{pair.target}" in table.name]
         if len(named) != 1:

@@ -5,7 +5,6 @@ import statistics
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -35,14 +34,8 @@ class Scores:
         )
 
 
-def sample(corpus: Corpus, lines: int | None) -> Sequence[tuple[str, str]]:
-    """All pairs, or at most `lines` of them, evenly spread."""
-    total = corpus.count()
-    return list(islice(corpus, 0, None, -(-total // (lines or total))))
-
-
 def evaluate(translator: Translator, corpus: Corpus, beam: int | None = None, lines: int | None = None) -> Scores:
-    sources, references = zip(*sample(corpus, lines), strict=True)
+    sources, references = zip(*corpus.spread(lines), strict=True)
     start = time.perf_counter()
     results = translator.translate(sources, corpus.pair.source, corpus.pair.target, beam)
     seconds = time.perf_counter() - start

@@ -73,7 +73,7 @@ class Examples:
         for corpus in corpora:
             first = self.count
             for source, *targets in tqdm(self.texts(corpus), corpus.name, unit=" pairs", delay=5):
-                self._add(corpus, tokenizer.encode(source), [tokenizer.encode(target) for target in targets])
+                self._add(corpus, tokenizer.encode(source), [tokenizer.encode(text, "target") for text in targets])
             if self.count == first:
                 raise InputError(f"{corpus.files[-1]} has no usable pair (dropped: {dict(self.dropped)})")
             self.spans.append((corpus, range(first, self.count)))
@@ -127,6 +127,7 @@ class Examples:
             self.dropped["too long"] += 1
         else:
             self.sources.append(self._tokenizer.source(source, corpus.pair))
+            forced = [] if corpus.pair.forced is None else [corpus.pair.forced]
             for stream, tokens, order in zip(self._streams, targets, (1, -1), strict=False):
-                stream.append([*tokens[::order], self._tokenizer.special.end])
+                stream.append([*forced, *tokens[::order], self._tokenizer.special.end])
             self.count += 1

@@ -32,9 +32,11 @@ from tolka_train.processes import Processes
 from tolka_train.recipe import CompressStage, PartnersStage, Recipe, ShortlistStage, Stage, TrainStage
 from tolka_train.scratch import extended, new_model
 from tolka_train.shortlist import add_shortlist
+from tolka_train.teaching import taught, teach
 from tolka_train.trainer import Setting, Trainer
 
 FIGURES = "figures.json"
+MAX_PAIRS = 100
 COMPRESSING = ("compress", "shortlist")
 
 log = logging.getLogger("tolka")
@@ -52,12 +54,13 @@ class Job:
         spec = self._base.description.spec if self._base else recipe.architecture
         assert spec, "a recipe has a base or an architecture"
         self._spec = recipe.check(spec)
-        self._train, self._dev = (find_corpora(prefixes, self._pairs) for prefixes in (train, dev))
-        self._lines = sum(corpus.count() for corpus in self._train)
-        for corpus in self._dev:
+        self._teacher = Store().open(recipe.teacher.model or recipe.base) if recipe.teacher else None
+        self._train, self._dev = (find_corpora(each, self._pairs, bool(self._teacher)) for each in (train, dev))
+        for corpus in (*self._train, *self._dev):
             corpus.count()
         text = [[sha256(path) for corpus in part for path in corpus.files] for part in (self._train, self._dev)]
-        identity = (recipe.model_dump_json(exclude_defaults=True), self._base and self._base.manifest.sha256, text)
+        models = [bundle.manifest.sha256 for bundle in (self._base, self._teacher) if bundle] or [None]
+        identity = (recipe.model_dump_json(exclude_defaults=True), *models, text)
         self._work = out / "tolka-work" / hashlib.sha256(repr((identity, processes.count)).encode()).hexdigest()[:12]
 
     def run(self) -> None:
@@ -67,6 +70,7 @@ class Job:
         except Timeout:
             raise InputError(f"Another job is running in {self._out}") from None
         with lock:
+            self._teach()
             self._processes.once(lambda: make_once(self._work / "0", lambda draft: self._start().write(draft)))
             self._recipe.check(self._after(0).description.spec)  # A learned vocabulary may be smaller.
             for number, stage in enumerate(self._recipe.stage, 1):
@@ -78,20 +82,37 @@ class Job:
         source, target = self._recipe.source, self._recipe.target
         if self._base is None:
             return (Pair(source=str(source), target=str(target)),)
-        pairs = self._base.description.pairs
-        chosen = tuple(pair for pair in pairs if source is None or (pair.source, pair.target) == (source, target))
-        if not chosen:
+        description = self._base.description
+        if source is None or target is None:
+            pairs = [description.pair(one, other) for one, others in description.targets().items() for other in others]
+            if len(pairs) > MAX_PAIRS:
+                raise InputError(
+                    f"{self._recipe.base} has {len(pairs)} pairs, so the recipe needs a source and a target"
+                )
+            return tuple(pairs)
+        if target not in description.targets().get(source, ()):
             raise InputError(f"{self._recipe.base} does not translate {source} → {target}")
-        return chosen
+        return (description.pair(source, target),)
+
+    def _teach(self) -> None:
+        """Replace the training text, and any dev text that has no references, with the teacher's."""
+        if self._teacher and (teacher := self._recipe.teacher):
+            corpora = [*self._train, *(corpus for corpus in self._dev if corpus.untranslated)]
+            self._processes.once(partial(teach, self._teacher.folder, teacher, corpora, self._work / "taught"))
+            results = iter(taught(self._work / "taught", corpora))
+            self._train = [next(results) for _ in self._train]
+            self._dev = [next(results) if corpus.untranslated else corpus for corpus in self._dev]
 
     def _start(self) -> Model:
         recipe = self._recipe
         torch.manual_seed(recipe.seed)
         if self._base:
-            model = extended(self._base.load(), self._spec)
+            model = self._base.load()
+            model = model if model.description.spec == self._spec else extended(model, self._spec)
         else:
-            model = new_model(recipe.name, self._spec, self._train, self._lines)
-        changes = {"name": recipe.name, "pairs": self._pairs, "search": recipe.search or model.description.search}
+            model = new_model(recipe.name, self._spec, self._train)
+        changes: dict[str, Any] = {"name": recipe.name, "pairs": self._pairs, "languages": None}
+        changes["search"] = recipe.search or model.description.search
         return Model(model.description.model_copy(update=changes), model.weights, model.vocabulary)
 
     def _after(self, number: int) -> Bundle:

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from tolka import Translator
 from tolka.engine.search import Task
-from tolka.translator import LoadedModel
+from tolka.shelf import LoadedModel
 from tolka_train.corpus import Corpus
 from tolka_train.examples import Examples
 from tolka_train.recipe import PartnersStage
@@ -25,7 +25,7 @@ CHUNK = 4096  # Sentences in the engine at a time.
 def decoded_corpora(folder: Path, corpora: Sequence[Corpus]) -> list[Corpus]:
     """The references that `decode` writes, numbered as `corpora` are."""
     return [
-        Corpus(corpus.pair, tuple(folder / f"{number}-{KINDS[0]}.{side}" for side in _sides(corpus)))
+        Corpus(corpus.pair, tuple(folder / f"{number}-{KINDS[0]}.{side}" for side in corpus.pair.languages))
         for number, corpus in enumerate(corpora, 1)
     ]
 
@@ -37,9 +37,7 @@ def decode(
     (model,) = translator.models.values()
     for corpus, references in zip(corpora, decoded_corpora(folder, corpora), strict=True):
         outputs = [_sibling(references, kind) for kind in KINDS]
-        total = corpus.count()
-        stride = -(-total // stage.sentences)
-        pairs = iter(tqdm(islice(corpus, 0, None, stride), corpus.name, -(-total // stride), unit=" pairs"))
+        pairs = iter(tqdm(corpus.spread(stage.sentences), corpus.name, unit=" pairs"))
         with ExitStack() as stack:
             files = [stack.enter_context(path.open("w", encoding="utf-8")) for each in outputs for path in each.files]
             while chunk := list(islice(pairs, CHUNK)):
@@ -56,7 +54,12 @@ def _translate(
     tokenizer, search = model.tokenizer, model.bundle.description.search
     encoded = [(pair, tokens) for pair in pairs if 0 < len(tokens := tokenizer.encode(pair[0])) <= max_tokens]
     tasks = [
-        Task(tokenizer.source(tokens, corpus.pair), min(search.length_limit(len(tokens)), max_tokens), 2 * beam)
+        Task(
+            tokenizer.source(tokens, corpus.pair),
+            min(search.length_limit(len(tokens)), max_tokens),
+            2 * beam,
+            forced=corpus.pair.forced,
+        )
         for _, tokens in encoded
     ]
     for (pair, _), hypotheses in zip(encoded, model.engine.submit(tasks).result(), strict=True):
@@ -76,7 +79,3 @@ class PartneredExamples(Examples):
 
 def _sibling(corpus: Corpus, kind: str) -> Corpus:
     return Corpus(corpus.pair, tuple(path.with_name(path.name.replace(KINDS[0], kind)) for path in corpus.files))
-
-
-def _sides(corpus: Corpus) -> tuple[str, str]:
-    return corpus.pair.source, corpus.pair.target

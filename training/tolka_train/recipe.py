@@ -130,6 +130,14 @@ class Additions(Record):
         return spec.changed(**self.model_dump(exclude_defaults=True))
 
 
+class Teacher(Record):
+    """A model whose translations take the place of the training text's references."""
+
+    model: str | None = None  # By default the base.
+    beam: int | None = Field(None, ge=1, le=MAX_BEAM)
+    sentences: PositiveInt | None = None  # Of each corpus, at most.
+
+
 class Recipe(Record):
     """Starts from `base`, or from scratch with `architecture`, `source` and `target`."""
 
@@ -137,6 +145,7 @@ class Recipe(Record):
     base: str | None = None
     architecture: Spec | None = None
     add: Additions = Additions()
+    teacher: Teacher | None = None
     source: str | None = None
     target: str | None = None
     seed: NonNegativeInt = 1
@@ -165,6 +174,8 @@ class Recipe(Record):
             raise ValueError("give either base or [architecture]")
         if (self.source is None) != (self.target is None) or (self.architecture and not self.source):
             raise ValueError("source and target go together, and [architecture] needs them")
+        if self.teacher and not (self.teacher.model or self.base):
+            raise ValueError("with no base, [teacher] needs a model")
         if self.architecture and self.architecture.pvq:
             raise ValueError("PVQ comes from a compress or shortlist stage, not from [architecture]")
         return self
@@ -192,10 +203,12 @@ class Recipe(Record):
         return first
 
 
-def read_recipe(path: Path, base: str | None = None) -> Recipe:
+def read_recipe(path: Path, name: str = "", **overrides: str | None) -> Recipe:
+    """`name` is for a recipe that states none."""
     try:
         text = path.read_text(encoding="utf-8-sig")
-        recipe = Recipe.model_validate(tomllib.loads(text) | ({"base": base} if base else {}))
+        given = {key: value for key, value in overrides.items() if value}
+        recipe = Recipe.model_validate({"name": name} | tomllib.loads(text) | given)
         if recipe.architecture:
             recipe.check(recipe.architecture)
         return recipe

@@ -11,7 +11,7 @@ from torch import nn
 from tolka.errors import InputError
 from tolka_models.bundle import Description, Model
 from tolka_models.spec import Spec
-from tolka_models.tokenizer import SpecialTokens
+from tolka_models.tokenizer import PIECES, SpecialTokens
 from tolka_train.corpus import Corpus
 from tolka_train.network import Network
 
@@ -19,9 +19,9 @@ SPECIAL = SpecialTokens(start=0, end=1)
 VOCABULARY_PAIRS = 500_000
 
 
-def new_model(name: str, spec: Spec, corpora: Sequence[Corpus], pairs: int) -> Model:
-    """`spec.vocab_size` is an upper bound: text with few words gives fewer pieces. `pairs` counts the corpora."""
-    vocabulary = _learn_vocabulary(corpora, pairs, spec.vocab_size)
+def new_model(name: str, spec: Spec, corpora: Sequence[Corpus]) -> Model:
+    """`spec.vocab_size` is an upper bound: text with few words gives fewer pieces."""
+    vocabulary = _learn_vocabulary(corpora, spec.vocab_size)
     spec = spec.changed(vocab_size=len(SentencePieceProcessor(model_proto=vocabulary)))
     network = Network(spec)
     for module in network.modules():
@@ -29,7 +29,7 @@ def new_model(name: str, spec: Spec, corpora: Sequence[Corpus], pairs: int) -> M
             nn.init.normal_(module.weight, std=spec.width**-0.5)
     _tag_backward(network)
     description = Description(name=name, pairs=(corpora[0].pair,), spec=spec, special_tokens=SPECIAL)
-    return Model(description, network.arrays(), vocabulary)
+    return Model(description, network.arrays(), {PIECES: vocabulary})
 
 
 def extended(model: Model, spec: Spec) -> Model:
@@ -49,7 +49,8 @@ def _tag_backward(network: Network) -> None:
         network.decoder.directions[1].normal_(std=float(network.input_table().std()) * network.spec.embedding_scale / 2)
 
 
-def _learn_vocabulary(corpora: Sequence[Corpus], pairs: int, size: int) -> bytes:
+def _learn_vocabulary(corpora: Sequence[Corpus], size: int) -> bytes:
+    pairs = sum(corpus.count() for corpus in corpora)
     sample = islice(chain.from_iterable(corpora), 0, None, 1 + pairs // VOCABULARY_PAIRS)
     model = io.BytesIO()
     try:

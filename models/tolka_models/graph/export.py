@@ -6,14 +6,15 @@ from tolka_models.bundle import Model
 from tolka_models.graph.cut import CutLayers
 from tolka_models.graph.nodes import Nodes
 from tolka_models.graph.plan import PLAN, TABLES, Form, Plan, Precision
-from tolka_models.graph.products import FloatProducts, Int8Products
+from tolka_models.graph.products import Float16Products, FloatProducts, Int8Products
 from tolka_models.graph.whole import WholeLayers
 from tolka_models.weights import write_weights
 
 
 def export(model: Model, form: Form, precision: Precision, folder: Path) -> None:
     nodes = Nodes(folder)
-    products = Int8Products(nodes, fused=form == "cut") if precision == "int8" else FloatProducts(nodes)
+    floats = Float16Products if precision == "float16" else FloatProducts
+    products = Int8Products(nodes, fused=form == "cut") if precision == "int8" else floats(nodes)
     layers = (CutLayers if form == "cut" else WholeLayers)(model, nodes, products)
     encoder, decoder = layers.encoder(), layers.decoder()
     plan = Plan(

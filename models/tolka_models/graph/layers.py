@@ -206,7 +206,9 @@ class Layers(ABC):
             if self.spec.gated_feed_forward:
                 values = self.op("Mul", values, self._linear(rows, f"{block}.multiplier"))
             hidden = self.products.rows(values)
-        return self._linear(hidden, f"{block}.down")
+        # Where no norm follows, this product grows as large as the stream.
+        products = self.products.unbounded if self.spec.norm_place == "pre" else self.products
+        return products.linear(hidden, *self._parameters(f"{block}.down"))
 
     def _activate(self, x: str) -> str:
         op = self.op

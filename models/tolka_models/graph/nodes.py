@@ -13,7 +13,8 @@ from tolka_models.spec import Array
 
 DATA = "weights.bin"
 PAGE = 4096
-FLOAT, UINT8, INT32, INT64 = TensorProto.FLOAT, TensorProto.UINT8, TensorProto.INT32, TensorProto.INT64
+FLOAT, FLOAT16 = TensorProto.FLOAT, TensorProto.FLOAT16
+UINT8, INT32, INT64 = TensorProto.UINT8, TensorProto.INT32, TensorProto.INT64
 
 Operand = str | Array | np.generic | float | list[int]
 Signature = tuple[int, Sequence[int | str | None]]

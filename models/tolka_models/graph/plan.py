@@ -5,7 +5,7 @@ from typing import Literal
 from tolka_models.spec import Record
 
 Form = Literal["cut", "whole"]
-Precision = Literal["int8", "float32"]
+Precision = Literal["int8", "float16", "float32"]
 
 PLAN = "plan.json"
 TABLES = "tables.safetensors"

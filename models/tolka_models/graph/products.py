@@ -1,11 +1,11 @@
-"""Matrix products and table lookups, in float32 or int8."""
+"""Matrix products and table lookups, in float32, float16 or int8. Their results are always float32."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from onnx import numpy_helper
 
-from tolka_models.graph.nodes import FLOAT, UINT8, Nodes
+from tolka_models.graph.nodes import FLOAT, FLOAT16, UINT8, Nodes
 from tolka_models.quantize import quantize_matrix, quantize_table
 from tolka_models.spec import Array
 
@@ -22,9 +22,19 @@ class Rows:
 
 
 class FloatProducts:
+    element = FLOAT  # Of what `narrowed` gives.
+
     def __init__(self, nodes: Nodes) -> None:
         self.nodes = nodes
         self.op = nodes.op
+        self.unbounded = self  # For values that may pass float16's range.
+
+    def narrowed(self, values: str) -> str:
+        """Values as attention multiplies and caches them."""
+        return values
+
+    def widened(self, values: str) -> str:
+        return values
 
     def table(self, table: Array) -> tuple[Array, Array]:
         """A table's stored values, and the scale of each row."""
@@ -56,6 +66,28 @@ class FloatProducts:
 
     def _product(self, rows: Rows, matrix: Array) -> str:
         return self.op("MatMul", rows.values, matrix.T)
+
+
+class Float16Products(FloatProducts):
+    """The residual stream, norms and softmaxes stay in float32."""
+
+    element = FLOAT16
+
+    def __init__(self, nodes: Nodes) -> None:
+        super().__init__(nodes)
+        self.unbounded = FloatProducts(nodes)
+
+    def narrowed(self, values: str) -> str:
+        return self.op("Cast", values, to=FLOAT16)
+
+    def widened(self, values: str) -> str:
+        return self.op("Cast", values, to=FLOAT)
+
+    def table(self, table: Array) -> tuple[Array, Array]:
+        return super().table(table.astype(np.float16))
+
+    def _product(self, rows: Rows, matrix: Array) -> str:
+        return self.widened(self.op("MatMul", self.narrowed(rows.values), matrix.T.astype(np.float16)))
 
 
 class Int8Products(FloatProducts):

@@ -34,14 +34,14 @@ class WholeLayers(Layers):
         nodes.declare("log_probs", FLOAT, "rows", self.output.shortlist)
         for layer in range(self.spec.decoder_layers):
             for name in (f"cache_{layer}", f"new_cache_{layer}"):
-                nodes.declare(name, FLOAT, "pool", 2 * self.inner)
+                nodes.declare(name, products.element, "pool", 2 * self.inner)
 
     def attend_self(self, side: Side, layer: int, projected: str) -> str:
         queries = self._columns(projected, 0, 1)
         keys_and_values = self._columns(projected, 1, 3)
         if side == "encoder":
             bias = self._once("encoder", self._encoder_bias)
-            packed = [self.op("Unsqueeze", value, [0]) for value in (queries, keys_and_values)]
+            packed = [self.op("Unsqueeze", value, [0]) for value in (queries, self.products.narrowed(keys_and_values))]
             return self._attend(packed[0], packed[1], bias)
         self.store_source(layer, keys_and_values)
         return self._attend_cache(layer, queries, "history", self._once("history", self._history_bias))
@@ -60,8 +60,8 @@ class WholeLayers(Layers):
         return attended
 
     def store_source(self, layer: int, keys_and_values: str) -> None:
-        slots = self.op("Unsqueeze", "slots", [1])
-        self.op("ScatterND", f"cache_{layer}", slots, keys_and_values, to_name=f"new_cache_{layer}")
+        slots, values = self.op("Unsqueeze", "slots", [1]), self.products.narrowed(keys_and_values)
+        self.op("ScatterND", f"cache_{layer}", slots, values, to_name=f"new_cache_{layer}")
         self._stored.add(layer)
 
     def choose(self, state: str) -> list[str]:
@@ -99,7 +99,7 @@ class WholeLayers(Layers):
         return self._attend(self.op("Unsqueeze", queries, [1]), cached, bias)
 
     def _attend(self, queries: str, keys_and_values: str, bias: str) -> str:
-        """[groups, queries, I] over [groups, keys, 2·I] → [groups·queries, I]."""
+        """[groups, queries, I] over [groups, keys, 2·I], which is narrowed → [groups·queries, I]."""
 
         def heads(value: str, order: list[int]) -> str:
             split = self.op("Reshape", value, [0, 0, self.spec.heads, self.head_width])
@@ -107,9 +107,10 @@ class WholeLayers(Layers):
 
         keys = heads(self._columns(keys_and_values, 0, 1), [0, 2, 3, 1])
         values = heads(self._columns(keys_and_values, 1, 2), [0, 2, 1, 3])
-        scores = self.op("Add", self.op("MatMul", heads(queries, [0, 2, 1, 3]), keys), bias)
-        self._weights = self.op("Softmax", scores, axis=-1)
-        attended = self.op("MatMul", self._weights, values)
+        narrowed, widened = self.products.narrowed, self.products.widened
+        scores = widened(self.op("MatMul", heads(narrowed(queries), [0, 2, 1, 3]), keys))
+        self._weights = self.op("Softmax", self.op("Add", scores, bias), axis=-1)
+        attended = widened(self.op("MatMul", narrowed(self._weights), values))
         return self.op("Reshape", self.op("Transpose", attended, perm=[0, 2, 1, 3]), [-1, self.inner])
 
     def _encoder_bias(self) -> str:

@@ -38,8 +38,9 @@ class WordTables:
                 self.exact_table = _dense_table(model)
                 codes, matrix = np.zeros((spec.vocab_size, 1), np.int32), self.exact_table * spec.output_scale
 
-        columns = _columns(codes[:, 0], self.clusters)
-        usable = (columns >= 0) & ~np.isin(columns, model.tokenizer().unwritable(spec.vocab_size))
+        writable = np.delete(np.arange(spec.vocab_size), model.tokenizer().unwritable(spec.vocab_size))
+        columns = _columns(writable, codes[writable, 0], self.clusters)
+        usable = columns >= 0
         self.words = np.maximum(columns, 0)
         self.further_codes = _stacked(codes, self.clusters)[self.words, 1:]
         self.matrix = matrix[self.words]
@@ -84,11 +85,11 @@ def _stacked(codes: Array, clusters: int) -> Array:
     return np.asarray(codes + clusters * np.arange(codes.shape[1]), np.int32)
 
 
-def _columns(codes: Array, clusters: int) -> Array:
+def _columns(words: Array, codes: Array, clusters: int) -> Array:
     """The word in each column, cluster by cluster, with −1 as padding."""
     size = math.ceil(np.bincount(codes).max() / LANES) * LANES
     order = np.argsort(codes, kind="stable")
     sorted_codes = codes[order]
     columns = np.full((clusters, size), -1, np.int32)
-    columns[sorted_codes, np.arange(len(codes)) - np.searchsorted(sorted_codes, sorted_codes)] = order
+    columns[sorted_codes, np.arange(len(codes)) - np.searchsorted(sorted_codes, sorted_codes)] = words[order]
     return columns.ravel()

@@ -1,15 +1,15 @@
 """T5 checkpoints."""
 
 import re
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tolka_models.bundle import Description, Model
-from tolka_models.importers.vocabulary import read_vocabulary
-from tolka_models.spec import Array, Spec
-from tolka_models.tokenizer import Pair, SpecialTokens
+from tolka_models.importers.checkpoint import ACTIVATIONS, Checkpoint, wanted
+from tolka_models.importers.vocabulary import read_pieces
+from tolka_models.spec import Spec
+from tolka_models.tokenizer import PIECES, Pair
 
 # Applied in order, to turn a checkpoint's name into ours.
 RENAMES = [
@@ -33,26 +33,30 @@ RENAMES = [
 ]
 
 
-def import_t5(name: str, folder: Path, config: dict[str, Any], tensors: dict[str, Array]) -> Model:
-    renamed = {_rename(key): tensor for key, tensor in tensors.items()}
-    head = renamed.get("output.weight")
-    spec = _spec(config, tied=head is None or np.array_equal(head, renamed["embedding.weight"]))
-    special = SpecialTokens(start=config.get("decoder_start_token_id") or 0, end=config.get("eos_token_id", 1))
-    description = Description(name=name, pairs=_pairs(config), spec=spec, special_tokens=special)
-    weights = {key: renamed[key] for key, _ in spec.shapes() if key in renamed}
-    return Model(description, weights, read_vocabulary(folder))
-
-
-def _rename(name: str) -> str:
-    for pattern, replacement in RENAMES:
-        name = re.sub(pattern, replacement, name)
-    return name
+def import_t5(checkpoint: Checkpoint) -> Model:
+    tasks = {
+        Pair(source=match[1], target=match[2], prefix=task.get("prefix", "")): task
+        for key, task in (checkpoint.config.get("task_specific_params") or {}).items()
+        if (match := re.fullmatch(r"translation_(\w+)_to_(\w+)", key))
+    }
+    if not tasks:
+        raise ValueError("config.json names no language pair (task_specific_params.translation_xx_to_yy)")
+    tensors = checkpoint.tensors(RENAMES)
+    head = tensors.get("output.weight")
+    spec = _spec(checkpoint.config, tied=head is None or np.array_equal(head, tensors["embedding.weight"]))
+    description = Description(
+        name=checkpoint.name,
+        pairs=tuple(tasks),
+        spec=spec,
+        special_tokens=checkpoint.special_tokens(start=0, end=1),
+        search=checkpoint.search(next(iter(tasks.values()))),
+    )
+    return Model(description, wanted(tensors, spec), {PIECES: read_pieces(checkpoint.folder / "spiece.model")})
 
 
 def _spec(config: dict[str, Any], tied: bool) -> Spec:
     feed_forward = config.get("feed_forward_proj", "relu")
     activation = feed_forward.removeprefix("gated-")
-    activations = {"gelu_new": "gelu_tanh", "silu": "swish"}
     scaled = config.get("scale_decoder_outputs", config.get("tie_word_embeddings", True))
     return Spec(
         vocab_size=config["vocab_size"],
@@ -64,7 +68,7 @@ def _spec(config: dict[str, Any], tied: bool) -> Spec:
         decoder_layers=config.get("num_decoder_layers") or config["num_layers"],
         norm="rms",
         norm_epsilon=config.get("layer_norm_epsilon", 1e-6),
-        activation="gelu_tanh" if feed_forward == "gated-gelu" else activations.get(activation, activation),
+        activation="gelu_tanh" if feed_forward == "gated-gelu" else ACTIVATIONS.get(activation, activation),
         gated_feed_forward=feed_forward.startswith("gated-"),
         biases=False,
         positions="relative",
@@ -73,14 +77,3 @@ def _spec(config: dict[str, Any], tied: bool) -> Spec:
         output_scale=config["d_model"] ** -0.5 if scaled else 1.0,
         tied_output=tied,
     )
-
-
-def _pairs(config: dict[str, Any]) -> tuple[Pair, ...]:
-    pairs = tuple(
-        Pair(source=match[1], target=match[2], prefix=task.get("prefix", ""))
-        for key, task in (config.get("task_specific_params") or {}).items()
-        if (match := re.fullmatch(r"translation_(\w+)_to_(\w+)", key))
-    )
-    if not pairs:
-        raise ValueError("config.json names no language pair (task_specific_params.translation_xx_to_yy)")
-    return pairs

@@ -1,33 +1,56 @@
-"""A checkpoint's SentencePiece model."""
+"""A checkpoint's SentencePiece models and token ids."""
 
 import base64
 import json
+import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from sentencepiece import SentencePieceProcessor
-from sentencepiece.sentencepiece_model_pb2 import ModelProto
+from sentencepiece.sentencepiece_model_pb2 import ModelProto, TrainerSpec
+
+from tolka_models.tokenizer import UNKNOWN_PIECE
+
+CONTROLS = ("<s>", "</s>", "<pad>", "<mask>")
 
 
-def read_vocabulary(folder: Path) -> bytes:
-    """spiece.model, or the same model rebuilt from tokenizer.json, which is all that Transformers 5 saves."""
-    path = folder / "spiece.model"
-    vocabulary = path.read_bytes() if path.exists() else _rebuild(folder / "tokenizer.json")
+def read_pieces(path: Path) -> bytes:
+    """That SentencePiece model, or the same rebuilt from tokenizer.json, which is all that Transformers 5 may save."""
+    whole = path.with_name("tokenizer.json")
+    pieces = _rebuild(whole) if whole.exists() and not path.exists() else path.read_bytes()
     try:
-        SentencePieceProcessor(model_proto=vocabulary)
+        SentencePieceProcessor().load_from_serialized_proto(pieces)
     except RuntimeError as error:
-        raise ValueError(f"its vocabulary is no SentencePiece model ({error})") from error
-    return vocabulary
+        raise ValueError(f"{path.name} is no SentencePiece model ({error})") from error
+    return pieces
+
+
+def text_ids(sides: Mapping[str, Mapping[str, int]], tag: re.Pattern[str]) -> bytes:
+    """The ids of each side's pieces of text, without control tokens and language tags."""
+    if not all(UNKNOWN_PIECE in ids for ids in sides.values()):
+        raise ValueError(f"its vocabulary has no {UNKNOWN_PIECE}")
+    kept = {
+        side: {piece: token for piece, token in ids.items() if piece not in CONTROLS and not tag.fullmatch(piece)}
+        for side, ids in sides.items()
+    }
+    return json.dumps(kept, ensure_ascii=False).encode()
 
 
 def _rebuild(path: Path) -> bytes:
     tokenizer = json.loads(path.read_bytes())
-    if tokenizer["model"]["type"] != "Unigram":
-        raise ValueError(f"{path.name} holds a {tokenizer['model']['type']} tokenizer, not a Unigram one")
-    proto = ModelProto()
-    kinds = {token["id"]: ModelProto.SentencePiece.CONTROL for token in tokenizer["added_tokens"] if token["special"]}
-    kinds[tokenizer["model"]["unk_id"]] = ModelProto.SentencePiece.UNKNOWN
-    for token, (piece, score) in enumerate(tokenizer["model"]["vocab"]):
-        proto.pieces.add(piece=piece, score=score, type=kinds.get(token, ModelProto.SentencePiece.NORMAL))
+    model, proto = tokenizer["model"], ModelProto()
+    if model["type"] == "Unigram":
+        pieces, unknown = model["vocab"], model["vocab"][model["unk_id"]][0]
+    elif model["type"] == "BPE":  # SentencePiece merges in the order of its ids.
+        pieces, unknown = [(piece, -token) for piece, token in model["vocab"].items()], model["unk_token"]
+        proto.trainer_spec.model_type = TrainerSpec.BPE
+    else:
+        raise ValueError(f"{path.name} holds a {model['type']} tokenizer, not a SentencePiece one")
+    kind = ModelProto.SentencePiece
+    kinds = {token["content"]: kind.CONTROL for token in tokenizer["added_tokens"] if token["special"]}
+    kinds[unknown] = kind.UNKNOWN
+    for piece, score in pieces:
+        proto.pieces.add(piece=piece, score=score, type=kinds.get(piece, kind.NORMAL))
     normalizer = tokenizer["normalizer"] or {}
     for step in normalizer.get("normalizers", [normalizer]):
         if step.get("type") == "Precompiled":

@@ -1,46 +1,64 @@
-"""/translate and /languages, in LibreTranslate's shapes."""
+"""LibreTranslate's protocol for text."""
 
-import asyncio
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Request
-from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from tolka.api.limits import read_body
-from tolka.api.metrics import Metrics
-from tolka.errors import InputError
-from tolka.settings import Limits
-from tolka.translator import Translator
-from tolka_models.errors import describe
+from tolka.api.desk import Desk, Dialect
+from tolka.api.parameters import checked, documented
+from tolka.documents.files import EXTENSIONS
+from tolka.text.detection import AUTO, Detection
 from tolka_models.languages import language_name
 from tolka_models.spec import MAX_BEAM
 
+TYPING_PAUSE = 300  # Milliseconds before a web page sends what was typed.
 
-class TranslateRequest(BaseModel):
+
+def _texts(q: object) -> object:
+    if not q or not all(isinstance(text, str) for text in (q if isinstance(q, list) else [q])):
+        raise ValueError("must be a non-empty string or a non-empty list of strings")
+    return q
+
+
+def _number(value: object) -> object:
+    """A form may leave a number blank."""
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return None if value == "" else value
+
+
+Code = Annotated[str, Field(min_length=1, max_length=32)]
+Number = BeforeValidator(_number)
+
+
+class DetectRequest(BaseModel):
+    q: Annotated[str | list[str], BeforeValidator(_texts)] = Field(description="A text, or a list of texts.")
+    api_key: Any = Field(None, description="If the server has keys.")
+
+    @property
+    def texts(self) -> list[str]:
+        return [self.q] if isinstance(self.q, str) else self.q
+
+
+class TranslateRequest(DetectRequest):
     model_config = ConfigDict(json_schema_extra={"examples": [{"q": "Good morning.", "source": "en", "target": "de"}]})
 
-    q: str | list[str] = Field(description="A text, or a list of texts.")
-    source: str = Field(max_length=32)
-    target: str = Field(max_length=32)
+    source: Code = Field(description="A language code, or auto.")
+    target: Code
     format: Literal["text", "html", ""] | None = None
-    alternatives: Annotated[int, Field(lt=MAX_BEAM)] | None = None
-    beam: Annotated[int, Field(ge=1, le=MAX_BEAM, strict=True)] | None = None
+    alternatives: Annotated[Annotated[int, Field(lt=MAX_BEAM)] | None, Number] = None
+    beam: Annotated[Annotated[int, Field(ge=1, le=MAX_BEAM)] | None, Number] = None
     model: Annotated[str, Field(max_length=256)] | None = Field(None, description="A name from /models.")
     glossary: dict[str, str] | None = Field(None, description="Terms, each with the translation that it must get.")
-
-    @field_validator("q", mode="before")
-    @classmethod
-    def _texts(cls, q: object) -> object:
-        if not q or not all(isinstance(text, str) for text in (q if isinstance(q, list) else [q])):
-            raise ValueError("must be a non-empty string or a non-empty list of strings")
-        return q
 
 
 class TranslateReply(BaseModel):
     """For a list `q`, each field is a list with one entry a text."""
 
     translatedText: str | list[str]
+    detectedLanguage: Detection | list[Detection] | None = Field(None, description="Present for the source auto.")
     alternatives: list[str] | list[list[str]] | None = Field(None, description="Present when asked for.")
     warnings: list[str] | list[list[str]] | None = Field(None, description="Present when a text was damaged.")
 
@@ -55,60 +73,72 @@ class Language(BaseModel):
     targets: list[str]
 
 
-def routes(translator: Translator, limits: Limits, metrics: Metrics) -> APIRouter:
-    router = APIRouter(tags=["translation"])
-    body = {"required": True, "content": {"application/json": {"schema": TranslateRequest.model_json_schema()}}}
+DIALECT = Dialect(lambda request, fields: fields.get("api_key") or fields.get("apiKey"), missing_key_status=400)
+ERRORS: dict[int | str, dict[str, Any]] = {kind: {"model": ErrorReply} for kind in ("4XX", "5XX")}
 
-    @router.post(
-        "/translate",
-        response_model_exclude_none=True,
-        responses={status: {"model": ErrorReply} for status in (400, 413, 500, 503)},
-        openapi_extra={"requestBody": body},
-    )
+
+def routes(desk: Desk) -> APIRouter:
+    router, catalogue = APIRouter(tags=["LibreTranslate"], responses=ERRORS), desk.translator.catalogue
+
+    @router.post("/translate", response_model_exclude_none=True, openapi_extra=documented(TranslateRequest))
     async def translate(request: Request) -> TranslateReply:
         """Translate plain text or HTML. Line breaks and the white space around sentences are kept."""
-        try:
-            asked = TranslateRequest.model_validate_json(await read_body(request, limits.max_body_bytes))
-        except ValidationError as error:
-            raise InputError(describe(error)) from None
-        texts = [asked.q] if isinstance(asked.q, str) else asked.q
-        if len(texts) > limits.max_texts:
-            raise InputError(f"q has {len(texts)} texts, and the limit is {limits.max_texts}")
-        alternatives = max(asked.alternatives or 0, 0)
-        pending = await run_in_threadpool(
-            translator.submit,
-            texts,
-            asked.source,
-            asked.target,
-            asked.beam,
-            alternatives=alternatives,
-            model=asked.model,
-            format=asked.format or "text",
-            glossary=asked.glossary,
-        )
-        await asyncio.wrap_future(pending.future)
-        results = await run_in_threadpool(pending.result)
-        metrics.count_damage(results)
+        async with desk.visit(request, DIALECT) as visit:
+            asked = checked(visit.fields, TranslateRequest)
+            alternatives = max(asked.alternatives or 0, 0)
+            submit = partial(
+                desk.translator.submit,
+                asked.texts,
+                asked.source,
+                asked.target,
+                asked.beam,
+                format=asked.format or "text",
+                alternatives=alternatives,
+                model=asked.model,
+                glossary=asked.glossary,
+            )
+            results = await desk.translate(visit, asked.texts, submit)
 
-        def shaped(values: list[Any]) -> Any:
-            return values[0] if isinstance(asked.q, str) else values
+        def shaped(values: list[Any], present: object) -> Any:
+            return None if not present else values[0] if isinstance(asked.q, str) else values
 
         warnings = [list(result.warnings) for result in results]
         return TranslateReply(
-            translatedText=shaped([result.text for result in results]),
-            alternatives=shaped([list(result.alternatives) for result in results]) if alternatives else None,
-            warnings=shaped(warnings) if any(warnings) else None,
+            translatedText=shaped([result.text for result in results], True),
+            detectedLanguage=shaped([result.detected for result in results], results[0].detected),
+            alternatives=shaped([list(result.alternatives) for result in results], alternatives),
+            warnings=shaped(warnings, any(warnings)),
         )
 
+    @router.post("/detect", openapi_extra=documented(DetectRequest))
+    async def detect(request: Request) -> list[Detection]:
+        """The likeliest languages, best first. A list of texts gets one ranking."""
+        async with desk.visit(request, DIALECT) as visit:
+            return await desk.run(visit, 1, partial(desk.translator.detect, checked(visit.fields, DetectRequest).texts))
+
     @router.get("/languages")
-    async def languages() -> list[Language]:
-        """Every language of a loaded pair, with the languages that it translates into."""
-        pairs = translator.pairs
-        return [
-            Language(
-                code=code, name=language_name(code), targets=[target for source, target in pairs if source == code]
-            )
-            for code in dict.fromkeys(code for pair in pairs for code in pair)
-        ]
+    def languages() -> list[Language]:
+        """Every language, with those that it can be translated into, directly or through English."""
+        targets = catalogue.targets()
+        return [Language(**_named(code), targets=targets.get(code, [])) for code in catalogue.languages()]
+
+    @router.get("/frontend/settings")
+    def frontend_settings() -> dict[str, Any]:
+        """What a web page needs to know."""
+        target = next((targets[0] for targets in catalogue.targets().values() if targets), "en")
+        return {
+            "charLimit": -1,  # The limit is on bytes.
+            "frontendTimeout": TYPING_PAUSE,
+            "apiKeys": desk.access.needs_key,
+            "keyRequired": desk.access.needs_key,
+            "suggestions": False,
+            "filesTranslation": True,
+            "supportedFilesFormat": EXTENSIONS,
+            "language": {"source": {"code": AUTO, "name": "Detect language"}, "target": _named(target)},
+        }
 
     return router
+
+
+def _named(code: str) -> dict[str, str]:
+    return {"code": code, "name": language_name(code)}

@@ -1,7 +1,8 @@
 """Prometheus metrics. Labels hold only routes, status codes, model names and kinds of fault."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from concurrent.futures import Future
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, SummaryMetricFamily
@@ -39,8 +40,8 @@ class Metrics:
             for counter in (self._repairs, self._warnings):
                 counter.labels(harm.name.lower())
 
-    def count_damage(self, translations: Sequence[Translation]) -> None:
-        for translation in translations:
+    def count_damage(self, done: Future[list[Translation]]) -> None:
+        for translation in () if done.cancelled() or done.exception() else done.result():
             for counter, kinds in ((self._repairs, translation.repairs), (self._warnings, translation.faults)):
                 for kind in kinds:
                     counter.labels(kind).inc()
@@ -49,14 +50,16 @@ class Metrics:
         """Read the workers' own counts, so that decoding pays nothing for metrics."""
         queue = GaugeMetricFamily("tolka_queue_depth", "Sentences waiting for a worker", labels=["model"])
         batch = SummaryMetricFamily("tolka_batch_size", "Rows in a decoder step", labels=["model"])
+        hits = CounterMetricFamily("tolka_cache_hits", "Searches that the sentence cache saved", labels=["model"])
         counters = {key: CounterMetricFamily(f"tolka_{key}", text, labels=["model"]) for key, text in COUNTERS.items()}
         for name, model in self._translator.models.items():
             counts = [worker.counts for worker in model.engine.workers]
             queue.add_metric([name], model.engine.scheduler.waiting)
+            hits.add_metric([name], model.engine.memory.hits)
             batch.add_metric([name], sum(count.steps for count in counts), sum(count.rows for count in counts))
             for key, counter in counters.items():
                 counter.add_metric([name], sum(getattr(count, key) for count in counts))
-        yield from (queue, batch, *counters.values())
+        yield from (queue, batch, hits, *counters.values())
 
 
 class MetricsMiddleware:

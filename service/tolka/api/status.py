@@ -6,8 +6,8 @@ from fastapi import APIRouter, HTTPException, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 
-from tolka.api.metrics import Metrics
-from tolka.translator import Translator
+from tolka.api.desk import Desk
+from tolka.api.libretranslate import ERRORS
 from tolka_models.bundle import Bundle
 
 
@@ -20,6 +20,8 @@ class PVQInfo(BaseModel):
 
 class ModelInfo(BaseModel):
     name: str
+    licence: str
+    loaded: bool
     pairs: list[tuple[str, str]]
     bytes: int
     embedding_bytes: int
@@ -33,21 +35,20 @@ class Status(BaseModel):
     status: Literal["ok"] = "ok"
 
 
-def routes(translator: Translator, metrics: Metrics) -> APIRouter:
-    router = APIRouter(tags=["status"])
-    loaded = [_info(model.bundle) for model in translator.models.values()]
+def routes(desk: Desk) -> APIRouter:
+    router, translator = APIRouter(tags=["status"], responses=ERRORS), desk.translator
 
     @router.get("/models")
-    async def models() -> list[ModelInfo]:
-        """The loaded models. Sizes are those of the stored bundle."""
-        return loaded
+    def models() -> list[ModelInfo]:
+        """The models that requests can use. Sizes are those of the stored bundle."""
+        return [_info(bundle, name in translator.models) for name, bundle in translator.catalogue.bundles.items()]
 
     @router.get("/health")
     async def health() -> Status:
-        """503 when a decode worker has died."""
+        """503 when a decode worker has died or is stuck."""
         for name, model in translator.models.items():
             if not model.engine.alive:
-                raise HTTPException(503, f"A worker of {name} has stopped")
+                raise HTTPException(503, f"{name}: {model.engine.scheduler.stopped}")
         return Status()
 
     @router.get("/ready")
@@ -56,24 +57,28 @@ def routes(translator: Translator, metrics: Metrics) -> APIRouter:
         for name, model in translator.models.items():
             if model.engine.scheduler.full:
                 raise HTTPException(503, f"The queue of {name} is full")
+        if desk.visits >= desk.settings.max_requests:
+            raise HTTPException(503, "The most requests are in progress")
         return await health()
 
     @router.get("/metrics", response_class=Response)
     async def prometheus() -> Response:
         """Metrics in Prometheus's text format."""
-        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+        return Response(generate_latest(desk.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     return router
 
 
-def _info(bundle: Bundle) -> ModelInfo:
+def _info(bundle: Bundle, loaded: bool) -> ModelInfo:
     spec = bundle.description.spec
     pvq = None
     if spec.pvq:
         pvq = PVQInfo(shared_dims=spec.width - spec.pvq.exclusive_dims, **spec.pvq.model_dump())
     return ModelInfo(
         name=bundle.description.name,
-        pairs=[(pair.source, pair.target) for pair in bundle.description.pairs],
+        licence=bundle.description.licence,
+        loaded=loaded,
+        pairs=[(source, target) for source, targets in bundle.description.targets().items() for target in targets],
         bytes=bundle.size(),
         embedding_bytes=bundle.embedding_size(),
         decoder=spec.decoder,

@@ -16,7 +16,7 @@ from tolka.documents import xml
 from tolka.documents.document import MAX_TEXT_BYTES, Document, Original
 from tolka.documents.xml import Element
 from tolka.errors import InputError
-from tolka.text.inline import Item, Kind, Passage, Tag
+from tolka.text.inline import Ends, Item, Kind, Passage, Tag
 from tolka.translation import Translation
 
 MAX_UNZIPPED_BYTES = 500_000_000
@@ -66,7 +66,7 @@ def read(original: Original) -> Document:
                     shutil.copyfileobj(source if root is None else io.BytesIO(xml.serialized(root)), target)
         return output.getvalue()
 
-    return Document([Passage(paragraph.items, wrapped=True) for paragraph in paragraphs], write)
+    return Document([Passage(paragraph.items, Ends.STOPS) for paragraph in paragraphs], write)
 
 
 class Paragraph:

@@ -1,7 +1,7 @@
 """Translate a file of any format."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
 from typing import BinaryIO
@@ -11,7 +11,8 @@ from tqdm import tqdm
 from tolka.documents.document import MAX_TEXT_BYTES, Document, Original
 from tolka.documents.plain import read_lines, write_bytes
 from tolka.errors import InputError
-from tolka.streams import Submit, translate_stream
+from tolka.text.inline import Passage, plain
+from tolka.translation import Translation
 
 MAX_ARCHIVE_BYTES = 100_000_000
 
@@ -26,6 +27,7 @@ READERS = {
     "docx": ("docx.read", ".docx"),
 }
 FORMATS = ("text", *READERS)
+EXTENSIONS = (".txt", *(end for _, *ends in READERS.values() for end in ends))
 
 
 def format_of(name: str) -> str:
@@ -35,29 +37,28 @@ def format_of(name: str) -> str:
 def translate_file(
     file: BinaryIO,
     output: Path | None,
-    submit: Submit,
+    translated: Callable[[Iterable[Passage]], Iterator[tuple[Passage, Translation]]],
     languages: tuple[str, str],
     format: str | None = None,
     encoding: str = "utf-8-sig",
     progress: bool = False,
 ) -> Iterator[str]:
-    """Yield the warnings as they arise. `output`, or else stdout, is whole when the last has been taken."""
+    """Yield the warnings as they arise."""
     format = format or format_of(str(file.name))
     if format not in FORMATS:
         raise InputError(f"Unknown format {format!r}: choose one of {', '.join(FORMATS)}")
-    submit([])  # Refuses an unknown pair before any input is awaited.
     with write_bytes(output) as write, tqdm(delay=1, disable=None if progress else True, unit_scale=True) as bar:
         if format == "text":
             bar.total, bar.unit = os.fstat(file.fileno()).st_size or None, "B"
-            lines = translate_stream(read_lines(file, encoding), submit)
+            lines = translated(Passage([line]) for line in read_lines(file, encoding))
             for number, (line, translation) in enumerate(lines, 1):
                 write(translation.text.encode())
-                bar.update(len(line.encode()))
+                bar.update(len(plain(line.items).encode()))
                 yield from (f"line {number}, {warning}" for warning in translation.warnings)
             return
         document = _read(file, format, encoding, languages)
         bar.total, bar.unit, translations = len(document.passages), " passages", []
-        for _, translation in translate_stream(document.passages, submit):
+        for _, translation in translated(document.passages):
             translations.append(translation)
             bar.update()
             yield from translation.warnings

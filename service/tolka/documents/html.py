@@ -4,7 +4,7 @@ import codecs
 import html
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from html.parser import HTMLParser
 from itertools import pairwise
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from tolka.documents.document import MAX_NESTING, Document, Original
 from tolka.errors import InputError
-from tolka.text.inline import Item, Kind, Passage, Tag
+from tolka.text.inline import Ends, Item, Kind, Passage, Tag
 from tolka.translation import Translation
 
 
@@ -34,6 +34,19 @@ ENDS |= dict.fromkeys(_names("p div ul ol dl table pre blockquote section hr h1 
 
 _REFERENCE = re.compile(r"&#?\w{1,32};")
 _CHARSET = re.compile(r"""<meta\b[^<>]{0,200}?charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
+
+
+class Rules(NamedTuple):
+    """What elements do to a sentence, by name. Any that is not `inline` ends it."""
+
+    inline: Collection[str] = INLINE
+    kept: Collection[str] = KEPT
+    words: Collection[str] = ("img", "input")  # Inline ones that stand for a word if they have no end tag.
+    ends: Mapping[str, Collection[str]] = ENDS
+    verbatim: str = "pre"  # In it, each line is a text of its own.
+
+
+HTML = Rules()
 
 
 class Token(NamedTuple):
@@ -59,7 +72,7 @@ class _Tokenizer(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]], kind: str = "start") -> None:
         values = {name: (value or "").lower().split() for name, value in attrs}
-        kept = tag in KEPT or values.get("translate") == ["no"] or "notranslate" in values.get("class", ())
+        kept = values.get("translate") == ["no"] or "notranslate" in values.get("class", ())
         self._add("empty" if tag in VOID else kind, tag, kept)
 
     def handle_startendtag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
@@ -84,7 +97,8 @@ class _Tokenizer(HTMLParser):
 class Elements:
     """Gathers items from HTML, which may arrive in fragments with other items between them."""
 
-    def __init__(self) -> None:
+    def __init__(self, rules: Rules = HTML) -> None:
+        self._rules = rules
         self._items: list[Item] = []
         self._open: list[str] = []
         self._counts: Counter[str] = Counter()  # Of the open elements.
@@ -92,8 +106,8 @@ class Elements:
         self._kept_depth = 0
         self.references: dict[str, str] = {}  # How characters were escaped.
 
-    def feed(self, source: str) -> None:
-        tokens = [Token("text", 0), *_Tokenizer(source).tokens, Token("other", len(source))]
+    def feed(self, source: str, tokens: Sequence[Token] = ()) -> None:
+        tokens = [Token("text", 0), *(tokens or _Tokenizer(source).tokens), Token("other", len(source))]
         for token, following in pairwise(tokens):
             raw = source[token.start : following.start]
             if token.kind == "text":
@@ -117,29 +131,31 @@ class Elements:
 
     def _text(self, raw: str) -> None:
         self.references |= {html.unescape(reference): reference for reference in _REFERENCE.findall(raw)}
-        for index, part in enumerate(re.split(r"([\r\n\t]+)", raw) if self._counts["pre"] else [raw]):
+        for index, part in enumerate(re.split(r"([\r\n\t]+)", raw) if self._counts[self._rules.verbatim] else [raw]):
             self.add(Tag(Kind.BREAK, part) if index % 2 else html.unescape(part), part)
 
     def _start(self, token: Token, raw: str) -> None:
         name = token.name
-        while self._open and self._open[-1] in ENDS.get(name, ()):
+        while self._open and self._open[-1] in self._rules.ends.get(name, ()):
             self._close_to(len(self._open) - 1)
         if token.kind == "empty":
-            kind = Kind.BREAK if name not in INLINE else Kind.WORD if name in ("img", "input") else Kind.MARK
+            kind = (
+                Kind.BREAK if name not in self._rules.inline else Kind.WORD if name in self._rules.words else Kind.MARK
+            )
             return self.add(Tag(kind, raw), raw)
         if len(self._open) == MAX_NESTING:
-            raise InputError(f"The HTML nests more than {MAX_NESTING} elements")
-        if token.kept and not self._kept:
+            raise InputError(f"The markup nests more than {MAX_NESTING} elements")
+        if (token.kept or name in self._rules.kept) and not self._kept:
             self._kept, self._kept_depth = [raw], len(self._open)
         else:
-            self.add(Tag(Kind.OPEN if name in INLINE else Kind.BREAK, raw, name), raw)
+            self.add(Tag(Kind.OPEN if name in self._rules.inline else Kind.BREAK, raw, name), raw)
         self._open.append(name)
         self._counts[name] += 1
 
     def _end(self, name: str, raw: str) -> None:
         depth = len(self._open) - 1 - self._open[::-1].index(name) if self._counts[name] else len(self._open)
         self._close_to(depth + 1)
-        self.add(Tag(Kind.CLOSE if name in INLINE else Kind.BREAK, raw, name), raw)
+        self.add(Tag(Kind.CLOSE if name in self._rules.inline else Kind.BREAK, raw, name), raw)
         self._close_to(depth)
 
     def _close_to(self, depth: int) -> None:
@@ -147,21 +163,21 @@ class Elements:
             name = self._open.pop()
             self._counts[name] -= 1
             if self._kept and len(self._open) == self._kept_depth:
-                self._items.append(Tag(Kind.WORD if name in INLINE else Kind.BREAK, "".join(self._kept)))
+                self._items.append(Tag(Kind.WORD if name in self._rules.inline else Kind.BREAK, "".join(self._kept)))
                 self._kept = []
 
 
-def passage(source: str) -> Passage:
-    elements = Elements()
-    elements.feed(source)
+def passage(source: str, rules: Rules = HTML, tokens: Sequence[Token] = ()) -> Passage:
+    """Other markup than HTML brings its own `tokens`."""
+    elements = Elements(rules)
+    elements.feed(source, tokens)
     whole = Passage(elements.items())
     items = [item for block in whole.blocks() for item in _links_apart(block.items)]
     # A character that was only ever escaped is escaped again, in the same way.
     literal = set(source)
     escapes = {ord(key): value for key, value in elements.references.items() if len(key) == 1 and key not in literal}
-    return Passage(
-        items, wrapped=True, write=partial(_write, escapes | str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"}))
-    )
+    escapes |= str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+    return Passage(items, Ends.STOPS, partial(_write, escapes), source)
 
 
 def _links_apart(items: Sequence[Item]) -> Iterator[Item]:

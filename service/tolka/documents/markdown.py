@@ -13,7 +13,7 @@ from markdown_it.token import Token
 from tolka.documents import html
 from tolka.documents.document import Document, Lines, Original
 from tolka.errors import InputError
-from tolka.text.inline import Item, Kind, Passage, Tag, plain
+from tolka.text.inline import Ends, Item, Kind, Passage, Tag, plain
 
 MAX_NESTING = 50
 
@@ -73,7 +73,7 @@ def read(original: Original) -> Document:
                 start += len(label[0]) + len(indent) * label[0].count("\n")
                 token = _PARSER.parseInline(content[label.end() :], references)[0]
             starts_line = not (in_table or opener.markup.startswith("#"))
-            passage = Passage(_items(token.children or []), True, partial(_write, references, starts_line))
+            passage = Passage(_items(token.children or []), Ends.STOPS, partial(_write, references, starts_line))
         write = partial(_in_place, passage, text[start:cursor], indent, in_table)
         places.append((start, cursor, replace(passage, write=write)))
     return lines.spliced(places)

@@ -7,7 +7,7 @@ from functools import partial
 
 from tolka.documents.document import Document, Lines, Original
 from tolka.errors import InputError
-from tolka.text.inline import Item, Kind, Passage, Tag, plain
+from tolka.text.inline import Ends, Item, Kind, Passage, Tag, plain
 
 _TIME = r"(?:\d+:)?\d\d?:\d\d?(?:[.,]\d+)?"
 _TIMING = re.compile(rf"[ \t]*{_TIME}[ \t]*-->[ \t]*{_TIME}")
@@ -57,7 +57,11 @@ def _cue(text: str, web: bool) -> Passage:
         items += [text[position : match.start()], Tag(kind, match[0], (match[2] or "").lower())]
         position = match.end()
     items = [html.unescape(item) if web and isinstance(item, str) else item for item in (*items, text[position:])]
-    return Passage(items, wrapped=not _SPEAKER.search(text), write=partial(_write, text.count("\n"), web))
+    return Passage(
+        items,
+        Ends.STOPS | Ends.LINES if _SPEAKER.search(text) else Ends.STOPS,
+        write=partial(_write, text.count("\n"), web),
+    )
 
 
 def _write(breaks: int, web: bool, items: Sequence[Item]) -> str:

@@ -9,7 +9,7 @@ import onnxruntime as ort
 from safetensors.numpy import load_file
 
 from tolka.errors import DeviceError
-from tolka_models.errors import ModelError, describe
+from tolka_models.errors import DamagedError, describe
 from tolka_models.graph.plan import PLAN, TABLES, Plan
 
 Device = Literal["cpu", "cuda"]
@@ -27,8 +27,10 @@ class Graphs:
             self.tables = load_file(folder / TABLES) if self.plan.form == "cut" else {}
             pieces = (*self.plan.encoder, *self.plan.decoder)
             self.sessions = {piece.file: _session(folder / piece.file, device) for piece in pieces}
+        except DeviceError:
+            raise
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
-            raise ModelError(f"Cannot open {folder} (delete it to have it rebuilt): {describe(error)}") from error
+            raise DamagedError(f"Cannot open {folder} (delete it to have it rebuilt): {describe(error)}") from error
 
 
 def choose_device(wanted: str) -> Device:

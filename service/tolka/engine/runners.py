@@ -118,8 +118,9 @@ class WholeRunner(Runner):
 
     def __init__(self, graphs: Graphs, slots: int, seats: int) -> None:
         super().__init__(graphs, slots, seats)
+        element = np.float16 if self.plan.precision == "float16" else np.float32
         self._pools = [
-            ort.OrtValue.ortvalue_from_numpy(np.zeros(self._pool_shape, np.float32), graphs.device)
+            ort.OrtValue.ortvalue_from_numpy(np.zeros(self._pool_shape, element), graphs.device)
             for _ in range(self.plan.layers)
         ]
         self._states = {

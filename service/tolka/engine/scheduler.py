@@ -22,7 +22,7 @@ Routine = Generator[Task, list[Hypothesis], T]
 
 
 class Lane(Enum):
-    """Each lane has its own room in every batch, so neither can hold up or starve the other."""
+    """Each lane has its own batch in every worker, so neither can hold up or starve the other."""
 
     SHORT = "short"
     BULK = "bulk"
@@ -41,25 +41,26 @@ class Job:
 
     def __init__(self, routines: Sequence[Routine[Any]]) -> None:
         self._routines = routines
-        self.tasks = [next(routine) for routine in routines]  # Each sentence's current one.
-        self.lane = Lane.SHORT if len(routines) <= SHORT_JOB else Lane.BULK
+        self.tasks: dict[int, Task] = {}  # Each sentence's current one.
         self.future: Future[list[Any]] = Future()
-        # Taken from the end: long sentences go first, so that the job does not end on one alone.
-        self.waiting = sorted(range(len(routines)), key=lambda index: len(self.tasks[index].source))
         self._results: dict[int, Any] = {}
+        started = [index for index in range(len(routines)) if self.advance(index, None)]
+        self.lane = Lane.SHORT if len(started) <= SHORT_JOB else Lane.BULK
+        # Taken from the end: long sentences go first, so that the job does not end on one alone.
+        self.waiting = sorted(started, key=lambda index: len(self.tasks[index].source))
+        if not routines:
+            self.future.set_result([])
 
-    def record(self, index: int, hypotheses: list[Hypothesis]) -> bool:
-        """Whether the sentence has a further task."""
+    def advance(self, index: int, hypotheses: Any) -> bool:
+        """Send a sentence its hypotheses, or None to start it. Returns whether it has a further task."""
         try:
             self.tasks[index] = self._routines[index].send(hypotheses)
             return True
         except StopIteration as stop:
             self._results[index] = stop.value
-        except Exception as error:  # The fault of one request, which must not fail its batch.
-            self.fail(error)
-        if len(self._results) == len(self.tasks):
+        if len(self._results) == len(self._routines):
             with suppress(InvalidStateError):
-                self.future.set_result([self._results[index] for index in range(len(self.tasks))])
+                self.future.set_result([self._results[index] for index in range(len(self._routines))])
         return False
 
     def fail(self, error: Exception) -> None:
@@ -84,14 +85,19 @@ class Scheduler:
         self._max_waiting = max_waiting or math.inf
         self._lanes: dict[Lane, deque[Job]] = {lane: deque() for lane in Lane}
         self._waiting = dict.fromkeys(Lane, 0)
+        self._open: dict[Future[Any], Job] = {}
         self._running = [0] * workers
         self._changed = threading.Condition()
-        self._closed = False
+        self.stopped = ""  # Why, once it has.
 
     @property
     def waiting(self) -> int:
         """Sentences that no worker has taken."""
         return sum(self._waiting.values())
+
+    @property
+    def idle(self) -> bool:
+        return not self._open
 
     @property
     def full(self) -> bool:
@@ -101,41 +107,39 @@ class Scheduler:
     def submit(self, routines: Sequence[Routine[T]]) -> Future[list[T]]:
         if len(routines) > self._max_waiting:
             raise InputError(f"The request has {len(routines)} sentences, and the limit is {self._max_waiting}")
+        self._check_room(Lane.SHORT if len(routines) <= SHORT_JOB else Lane.BULK)  # Before the work of starting them.
         job = Job(routines)
         with self._changed:
-            if self._closed:
-                raise EngineError("The engine has stopped")
-            if self._waiting[job.lane] >= self._max_waiting:
-                raise OverloadedError(f"The queue is full ({self._max_waiting} sentences); try again shortly")
-            if routines:
+            self._check_room(job.lane)
+            if job.waiting:
+                self._open[job.future] = job
+                job.future.add_done_callback(self._open.pop)
                 self._lanes[job.lane].append(job)
-                self._waiting[job.lane] += len(routines)
+                self._waiting[job.lane] += len(job.waiting)
                 self._changed.notify_all()
-            else:
-                job.future.set_result([])
         return job.future
 
     def record(self, sentence: Sentence, hypotheses: list[Hypothesis]) -> None:
         """Give a sentence its result. If it has a further task, that is its job's next."""
         job = sentence.job
-        if not job.record(sentence.index, hypotheses):
-            return
-        with self._changed:
-            if not self._closed and not job.future.done():
-                if not job.waiting:
-                    self._lanes[job.lane].append(job)
-                job.waiting.append(sentence.index)
-                self._waiting[job.lane] += 1
-                self._changed.notify_all()
+        try:
+            if not job.advance(sentence.index, hypotheses):
                 return
-        job.fail(EngineError("The engine has stopped"))
+        except Exception as error:  # The fault of one request, which must not fail its batch.
+            return job.fail(error)
+        with self._changed:
+            if not job.waiting:
+                self._lanes[job.lane].append(job)
+            job.waiting.append(sentence.index)
+            self._waiting[job.lane] += 1
+            self._changed.notify_all()
 
     def take(self, worker: int, running: int, rooms: dict[Lane, Room], wait: float | None) -> list[Sentence] | None:
         """Sentences for a worker that has `running` already. An idle one waits up to `wait` s. None means stop."""
         with self._changed:
             self._running[worker] = running
-            self._changed.wait_for(lambda: running or self._closed or any(self._lanes.values()), wait)
-            if self._closed:
+            self._changed.wait_for(lambda: running or self.stopped or any(self._lanes.values()), wait)
+            if self.stopped:
                 return None
             share = math.ceil((self.waiting + sum(self._running)) / len(self._running)) - running
             taken: list[Sentence] = []
@@ -144,13 +148,19 @@ class Scheduler:
             self._running[worker] += len(taken)
             return taken
 
-    def close(self) -> None:
+    def close(self, cause: str = "The engine has stopped") -> None:
+        """Fail every job that has not ended."""
         with self._changed:
-            self._closed = True
-            jobs = [job for lane in self._lanes.values() for job in lane]
+            self.stopped = self.stopped or cause
             self._changed.notify_all()
-        for job in jobs:
-            job.fail(EngineError("The engine has stopped"))
+        for job in list(self._open.values()):
+            job.fail(EngineError(self.stopped))
+
+    def _check_room(self, lane: Lane) -> None:
+        if self.stopped:
+            raise EngineError(self.stopped)
+        if self._waiting[lane] >= self._max_waiting:
+            raise OverloadedError(f"The queue is full ({self._max_waiting} sentences); try again shortly")
 
     def _fill(self, taken: list[Sentence], lane: Lane, room: Room, share: int) -> None:
         jobs, rows, slots, tokens = self._lanes[lane], room.rows, room.slots, 0
@@ -158,6 +168,7 @@ class Scheduler:
             job = jobs[0]
             if job.future.done():
                 self._waiting[lane] -= len(jobs.popleft().waiting)
+                job.waiting.clear()
                 continue
             task = job.tasks[job.waiting[-1]]
             if rows <= 0 or task.slots > slots:

@@ -24,6 +24,7 @@ class Task:
     margin: float = math.inf
     length_penalty: float = 1.0
     align: bool = False
+    forced: int | None = None  # The first token, which counts towards the length but is left out of the hypotheses.
 
     @property
     def slots(self) -> int:
@@ -55,6 +56,7 @@ BEAM = np.dtype(
         ("margin", np.float32),
         ("length_penalty", np.float64),
         ("aligned_tokens", np.int32),  # The source's length, or 0 for no alignment.
+        ("forced", np.int32),  # Or −1.
         ("patience", np.int32),  # How many finished hypotheses must beat every open one to end the beam.
         ("bar", np.float64),  # The score that an open row must beat for the beam to go on.
     ]
@@ -101,7 +103,8 @@ class Search:
             width = task.beam // self.runner.directions
             patience = width if task.margin == math.inf else task.n_best
             limits = (width, task.n_best, task.max_length, task.margin, task.length_penalty)
-            settings = (*limits, task.align * len(task.source), patience, -math.inf)
+            forced = -1 if task.forced is None else task.forced
+            settings = (*limits, task.align * len(task.source), forced, patience, -math.inf)
             for beam in self._beams_of(seat):
                 self._beams[beam], self._finished[beam] = settings, []
                 first_rows.append((beam, 0, self._special.start, 0, 0))
@@ -174,12 +177,15 @@ class Search:
             row: (alignment[row].copy(), self._trails[parents[row]]) if positions[row] else None for row in aligned
         }
 
+        forced = self._beams["forced"][beams]
+        if (opening := (forced >= 0) & (positions == 0)).any():
+            words[opening, 0], log_probs[opening, 0], log_probs[opening, 1:] = forced[opening], 0, NEVER
         candidates = np.empty(words.shape, ROW)
         candidates["beam"] = beams[:, None]
         candidates["parent"] = np.arange(len(beams))[:, None]
         candidates["token"] = words
         candidates["position"] = positions[:, None] + 1
-        empty = (words == self._special.end) & (positions[:, None] == 0)
+        empty = (words == self._special.end) & (positions == (forced >= 0))[:, None]
         candidates["score"] = np.where(empty, NEVER, self._rows["score"][:, None] + log_probs)
         return candidates.take(np.lexsort((-candidates["score"].ravel(), candidates["beam"].ravel())))
 
@@ -192,11 +198,12 @@ class Search:
 
     def _finish(self, row: np.void, truncated: bool) -> None:
         beam, parent, token, length, score = row.item()
-        *_, length_penalty, aligned_tokens, patience, _ = self._beams[beam].item()
+        *_, length_penalty, aligned_tokens, forced, patience, _ = self._beams[beam].item()
         tokens = (*self._tokens[parent, 1:length].tolist(), *([token] if truncated else []))
-        finished, order = self._finished[beam], -1 if beam & 1 else 1
-        alignment = _unwound(self._trails[parent], len(tokens), aligned_tokens)[::order] if aligned_tokens else None
-        finished.append(Hypothesis(tokens[::order], score / length**length_penalty, truncated, order < 0, alignment))
+        finished, backward = self._finished[beam], bool(beam & 1)
+        text = slice(None, 0 if forced >= 0 else None, -1) if backward else slice(forced >= 0, None)
+        alignment = _unwound(self._trails[parent], len(tokens), aligned_tokens)[text] if aligned_tokens else None
+        finished.append(Hypothesis(tokens[text], score / length**length_penalty, truncated, backward, alignment))
         finished.sort(key=Hypothesis.rank)
         if len(finished) >= patience:
             self._beams["bar"][beam] = finished[patience - 1].score

@@ -1,22 +1,23 @@
-"""The characters that a model can write, and the letters that it needs but lacks."""
+"""The characters that a model can read and write, and the letters that it needs but lacks."""
 
 import unicodedata
 from bisect import bisect_left
 from collections import Counter
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import filterfalse, product
 from os.path import commonprefix
 
 import regex
 
 from tolka.text.words import UNLISTED, by_rarity
-from tolka_models.tokenizer import UNKNOWN_MARK, Tokenizer
+from tolka_models.tokenizer import UNKNOWN_MARK, TextSide, Tokenizer
 
 SCRIPT_PIECES = 200  # With fewer pieces in a script, a vocabulary can spell it but its model cannot.
 COMMON = 400  # A word of one letter must be no rarer than this.
 
 _DAMAGED_WORD = regex.compile(rf"(?<![\p{{L}}{UNKNOWN_MARK}])\p{{L}}*+{UNKNOWN_MARK}[\p{{L}}{UNKNOWN_MARK}]*")
 _WORD = regex.compile(r"\p{L}+")
+_SAME_SCRIPT = {"KATAKANA-HIRAGANA": "KATAKANA", "IDEOGRAPHIC": "CJK", "MODIFIER": "LATIN"}  # As in ー, 々 and ʻ.
 # Letters that older text, and so a model trained on it, has in place of a language's own.
 _OUTDATED = {"ro": str.maketrans("şţŞŢ", "șțȘȚ")}
 
@@ -24,26 +25,42 @@ _OUTDATED = {"ro": str.maketrans("şţŞŢ", "șțȘȚ")}
 class Alphabet:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
-        self.writes = lru_cache(4096)(self._writes)
+        self._scripts = lru_cache(2)(partial(_scripts, tokenizer))
+        self._has = lru_cache(8192)(self._side_has)
 
-    def _writes(self, character: str) -> bool:
-        """Whether it would come back as it is. Punctuation may come back in a plainer form, as … does."""
+    def writes(self, character: str) -> bool:
+        return self._has(character, "target")
+
+    def copies(self, character: str) -> bool:
+        return self._has(character, "source") and self._has(character, "target")
+
+    def translates(self, character: str) -> bool:
+        """Whether the model may be given it. A letter need only be read; anything else may have to come back."""
+        is_letter = unicodedata.category(character)[0] in "LMP"
+        return self._has(character, "source") if is_letter else self.copies(character)
+
+    def _side_has(self, character: str, side: TextSide) -> bool:
+        """Whether it would stay as it is. Punctuation may take a plainer form, as … does."""
         composed = unicodedata.normalize("NFC", character)
-        written = self._tokenizer.decode(self._tokenizer.encode(composed))
-        if character == UNKNOWN_MARK or UNKNOWN_MARK in written:
+        seen = self._tokenizer.normalised(composed, side)
+        if character == UNKNOWN_MARK or not seen:
             return False
-        if composed.isalpha() and not composed.isascii() and _script(composed[0]) not in self._scripts:
+        if composed.isalpha() and not composed.isascii() and _script(composed[0]) not in self._scripts(side):
             return False
-        return written == composed or (bool(written) and unicodedata.category(composed[0]).startswith("P"))
+        return seen == composed or unicodedata.category(composed[0]).startswith("P")
 
-    @cached_property
-    def _scripts(self) -> set[str]:
-        counts = Counter(_script(piece[-1]) for piece in self._tokenizer.pieces() if piece[-1].isalpha())
-        return {script for script, count in counts.items() if count >= min(SCRIPT_PIECES, counts.total() / 10)}
+
+def _scripts(tokenizer: Tokenizer, side: TextSide) -> set[str]:
+    endings = Counter(piece[-1] for piece in tokenizer.inventory(side) if piece[-1].isalpha())
+    counts: Counter[str] = Counter()
+    for letter, count in endings.items():
+        counts[_script(letter)] += count
+    return {script for script, count in counts.items() if count >= min(SCRIPT_PIECES, counts.total() / 10)}
 
 
 def _script(letter: str) -> str:
-    return unicodedata.name(letter, "").partition(" ")[0]
+    script = unicodedata.name(letter, "").partition(" ")[0]
+    return _SAME_SCRIPT.get(script, script)
 
 
 class Speller:

@@ -8,7 +8,7 @@ import regex
 
 from tolka.engine.search import Hypothesis
 from tolka.text.numerals import changed_numbers
-from tolka.text.words import telltale_words
+from tolka.text.words import is_listed, telltale_words
 from tolka_models.tokenizer import UNKNOWN_MARK
 
 DOUBT = -0.75  # Log-probability a token. t5-small's median is −0.27, and its inventions are near −1.
@@ -87,7 +87,7 @@ def _repeated(text: str) -> int:
 
 
 def _untranslated(source: str, target: str, languages: tuple[str, str]) -> bool:
-    words, telltale = _WORD.findall(target), telltale_words(*languages)
-    if not telltale:  # With no word lists, only a copy shows.
+    words = _WORD.findall(target)
+    if not all(map(is_listed, languages)):  # With no word lists, only a copy shows.
         return words == _WORD.findall(source) and sum(map(str.islower, words)) >= 4
-    return 2 * sum(word.casefold() in telltale for word in words) > len(words)
+    return 2 * telltale_words(words, *languages) > len(words)

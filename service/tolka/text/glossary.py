@@ -3,28 +3,30 @@
 import csv
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 
 import regex
 
 from tolka.errors import InputError
+from tolka.text.words import UNSPACED
 
 MAX_TERMS = 100_000
 MAX_TERM = 200  # Characters.
 
 # Scripts that are written without spaces have a token for each character.
-_TOKEN = regex.compile(r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+|\S", regex.V1)
+_TOKEN = regex.compile(rf"[\w--{UNSPACED.pattern}]+|\S", regex.V1)
 
 
 class Glossary:
     """A term matches whole words, the longest term first. One in lower case matches any case."""
 
-    def __init__(self, terms: Mapping[str, str], fallback: "Glossary | None" = None) -> None:
+    def __init__(self, terms: Mapping[str, str]) -> None:
         if not isinstance(terms, Mapping) or len(terms) > MAX_TERMS:
             raise InputError(f"A glossary must map at most {MAX_TERMS} terms to their translations")
         self._terms: dict[tuple[str, ...], str] = {}
         self._lengths: defaultdict[str, set[int]] = defaultdict(set)  # In tokens, by a term's first token.
-        self._layers: list[Glossary] = [self, *(fallback._layers if fallback else [])]
+        self._layers: list[Glossary] = [self]
         for term, translation in terms.items():
             if not all(map(_is_term, (term, translation))):
                 raise InputError(
@@ -33,6 +35,18 @@ class Glossary:
             tokens = tuple(_TOKEN.findall(term))
             self._terms[tokens] = translation.strip()
             self._lengths[tokens[0].lower()].add(len(tokens))
+
+    def over(self, other: "Glossary | None") -> "Glossary":
+        """Both, with this one's terms winning."""
+        return _joined([*self._layers, *other._layers]) if other else self
+
+    def keeping(self) -> "Glossary":
+        """One that keeps this one's translations as they are."""
+        return _joined([layer._translations for layer in self._layers])
+
+    @cached_property
+    def _translations(self) -> "Glossary":
+        return Glossary({term: term for term in self._terms.values()})
 
     def find(self, text: str) -> Iterator[tuple[int, int, str]]:
         """Each term's start, end and translation, in order."""
@@ -52,6 +66,12 @@ class Glossary:
             if translation:
                 yield matches[index].start(), matches[index + length - 1].end(), translation
             index += length
+
+
+def _joined(layers: list[Glossary]) -> Glossary:
+    joined = Glossary({})
+    joined._layers = layers
+    return joined
 
 
 def _is_term(text: object) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from enum import Enum, auto
+from enum import Enum, Flag, auto
 from typing import Any
 
 
@@ -30,18 +30,28 @@ def plain(items: Sequence[Item]) -> str:
     return "".join(item for item in items if isinstance(item, str))
 
 
+class Ends(Flag):
+    """What ends a sentence, besides a BREAK. Without LINES, a line break or tab is only white space."""
+
+    LINES = auto()
+    STOPS = auto()
+
+
 @dataclass(frozen=True)
 class Passage:
-    """If it is `wrapped`, a line break or tab is only white space; otherwise it ends a sentence."""
-
     items: Sequence[Item]
-    wrapped: bool = False
+    ends: Ends = Ends.LINES | Ends.STOPS
     write: Callable[[Sequence[Item]], str] = plain  # From translated items to text in the passage's format.
+    original: str | None = None  # The text that it was read from, if `write` would spell that differently.
+
+    def written(self) -> str:
+        """Untranslated."""
+        return self.write(self.items) if self.original is None else self.original
 
     def blocks(self) -> Iterator["Passage"]:
         """The same items, in passages that end at breaks."""
         first = 0
         for last, item in enumerate(self.items, 1):
             if last == len(self.items) or (isinstance(item, Tag) and item.kind is Kind.BREAK):
-                yield replace(self, items=self.items[first:last])
+                yield replace(self, items=self.items[first:last], original=None)
                 first = last

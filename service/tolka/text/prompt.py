@@ -14,6 +14,7 @@ from tolka.text.inline import Item, Kind, Tag, plain
 from tolka.text.masked import Masked, Shield
 from tolka.text.placement import Placement
 from tolka.text.protect import STAND_IN
+from tolka.text.words import UNSPACED
 from tolka_models.spec import Array
 from tolka_models.tokenizer import UNKNOWN_MARK, Tokenizer
 
@@ -32,7 +33,7 @@ class Prompt:
         self._sentence, self._tokenizer = sentence, tokenizer
         self._case = recased(sentence.text, tokenizer)
         self._shields: defaultdict[str, list[int]] = defaultdict(list)  # Their positions, by what the model reads.
-        self._spaced: set[tuple[int, int]] = set()  # A shield's position and side, where a space was put in.
+        self._spaced: set[tuple[int, int]] = set()  # A shield's position and side, where the source had no space.
         self._parts = list(self._case.text)  # What the model reads for each character.
         numbers, natural = count(1), not formal and len(sentence.shields) <= MAX_ALIASES
         amounts = (str(amount) for amount in range(12, 20) if str(amount) not in sentence.text)
@@ -40,13 +41,15 @@ class Prompt:
             alias = next(amounts, "") if shield.is_amount else shield.alias
             alias = (natural and alias) or f"X{next(numbers)}"
             self._shields[alias.lower()].append(at)
+            spaces = {}
             for side in (-1, 1):
                 neighbour = sentence.text[max(at + side, 0) : at + side + 1]
-                if neighbour.isalnum() or (side == 1 and at + 1 in sentence.shields):
+                spaces[side] = " " * (neighbour.isalnum() or (side == 1 and at + 1 in sentence.shields))
+                if spaces[side] and not UNSPACED.match(neighbour):
                     self._spaced.add((at, side))
-            self._parts[at] = " " * ((at, -1) in self._spaced) + alias + " " * ((at, 1) in self._spaced)
+            self._parts[at] = spaces[-1] + alias + spaces[1]
         self._added_stop = formal and self._parts[-1][-1].isalnum()
-        if formal and tokenizer.unknown not in tokenizer.encode(capital := self._parts[0][0].upper()):
+        if formal and tokenizer.unknown() not in tokenizer.encode(capital := self._parts[0][0].upper()):
             self._parts[0] = capital + self._parts[0][1:]
         self.text = "".join(self._parts) + "." * self._added_stop
         named = sorted((alias for alias in self._shields if not STAND_IN.fullmatch(alias.upper())), key=len)

@@ -9,6 +9,7 @@ import regex
 from tolka.text.alphabet import Alphabet
 from tolka.text.glossary import Glossary
 from tolka.text.masked import DECORATION, HOLE, WALL, Masked, Shield
+from tolka.text.words import UNSPACED
 
 Span = tuple[int, int, Shield]
 
@@ -41,7 +42,12 @@ _PATTERNS = {
 _PROTECTED = regex.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _PATTERNS.items()))
 _AMOUNT = regex.compile(r"%[^%]*[diuf]|[$%#]?\{+ ?(?:n|(?:\w+_)?(?:count|num|number|total|amount)(?:_\w+)?) ?\}+")
 _SUSPECT = regex.compile(r"[%{<`&$\\@#_/\[]|X\d|[.:][a-z]")  # Without one of these, no pattern matches.
-_UNIT = regex.compile(r"(?P<word>(?:[\p{L}\p{N}]\p{M}*+[\u200c\u200d]?)+)(?![\ufe0f\u20e3])|(?!\s)\X")
+_NO_JOINERS = str.maketrans("", "", "\u200c\u200d")  # Part of the spelling of Persian, which vocabularies leave out.
+# A word or a symbol. In a script without spaces, each character.
+_UNIT = regex.compile(
+    rf"(?P<word>{UNSPACED.pattern}\p{{M}}*+|(?:(?!{UNSPACED.pattern})"
+    r"[\p{L}\p{N}]\p{M}*+[\u200c\u200d]?)+)(?![\ufe0f\u20e3])|(?!\s)\X"
+)
 _DECORATION = regex.compile(  # Not signs such as ™ and ℃, which belong to a word.
     r"(?![\p{InLetterlikeSymbols}\p{InCJKCompatibility}©®°])"
     r"[\p{So}\p{Cf}\p{M}\p{Emoji_Modifier}\p{Extended_Pictographic}\p{Regional_Indicator}•·→←⇒]+"
@@ -58,9 +64,14 @@ def protect(masked: Masked, alphabet: Alphabet, glossary: Glossary | None) -> Ma
     if glossary:
         terms = [(start, end, _for_term(term, alphabet)) for start, end, term in glossary.find(text)]
         spans = _added(spans, [term for term in terms if _on_one_line(text[term[0] : term[1]])])
-    if not all(character.isspace() or alphabet.writes(character) for character in set(text)):
+    if not all(character.isspace() or alphabet.translates(character) for character in set(text)):
         spans = _added(spans, list(_unwritable(_blanked(text, spans), alphabet)))
     return masked.shielded(_merged(spans, masked))
+
+
+def unprotected(text: str) -> str:
+    """With a space for each address, placeholder and the like."""
+    return _PROTECTED.sub(" ", text)
 
 
 def _for_match(match: regex.Match[str], alphabet: Alphabet, glossary: Glossary | None) -> Shield:
@@ -78,7 +89,7 @@ def _for_term(term: str, alphabet: Alphabet) -> Shield:
 
 
 def _alias(text: str, alphabet: Alphabet) -> str:
-    readable = 2 < len(text) <= MAX_ALIAS and all(character == " " or alphabet.writes(character) for character in text)
+    readable = 2 < len(text) <= MAX_ALIAS and all(character == " " or alphabet.copies(character) for character in text)
     return text if readable and not STAND_IN.search(text) else ""
 
 
@@ -90,7 +101,8 @@ def _unwritable(text: str, alphabet: Alphabet) -> Iterator[Span]:
     """Symbols and whole words. The model reads a word without its accents if it can, and may translate a common one."""
     for match in _UNIT.finditer(text):
         unit = match[0]
-        if unit != WALL and not all(map(alphabet.writes, unicodedata.normalize("NFC", unit))):
+        letters = unicodedata.normalize("NFC", unit.translate(_NO_JOINERS) if match["word"] else unit)
+        if unit != WALL and not all(map(alphabet.translates, letters)):
             bare = regex.sub(r"\p{M}", "", unicodedata.normalize("NFKD", unit)) if unit.isalpha() else ""
             character = DECORATION if _DECORATION.fullmatch(unit) or unit[-1] in "\ufe0f\u20e3" else HOLE
             alias = _alias(bare, alphabet) if len(bare) > 3 else ""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import regex
 import sentencex
 
+from tolka.text.inline import Ends
 from tolka.text.masked import DECORATION, HOLE
 
 Range = tuple[int, int]
@@ -31,13 +32,14 @@ _JOINTS = [
 ]
 
 
-def split(text: str, language: str, fits: Fits, wrapped: bool = False) -> list[Range]:
+def split(text: str, language: str, fits: Fits, ends: Ends = Ends.LINES | Ends.STOPS) -> list[Range]:
     """The sentences of `text` that have a word, in order, each halved until it fits."""
-    text = text.translate(_WRAPPING) if wrapped else text
+    text = text if Ends.LINES in ends else text.translate(_WRAPPING)
     ranges: list[Range] = []
     for field in _FIELD.finditer(text):
         start = field.start()
-        for end in (field.start() + boundary for boundary in _sentence_ends(field[0], language)):
+        boundaries = _sentence_ends(field[0], language) if Ends.STOPS in ends else [len(field[0])]
+        for end in (field.start() + boundary for boundary in boundaries):
             ranges += _fitted(text, start, end, fits)
             start = end
     return ranges

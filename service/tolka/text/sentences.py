@@ -11,7 +11,7 @@ from tolka.engine.scheduler import Routine
 from tolka.engine.search import Hypothesis, Task
 from tolka.text.alphabet import Alphabet, Speller
 from tolka.text.checks import Fault, Harm, cost, doubtful, faults, ignores_source
-from tolka.text.inline import Item, plain
+from tolka.text.inline import Ends, Item, plain
 from tolka.text.masked import HOLE, Masked
 from tolka.text.numerals import number_spans
 from tolka.text.prompt import Prompt
@@ -33,15 +33,15 @@ class Route:
 
     def __init__(self, description: Description, pair: Pair, tokenizer: Tokenizer, alphabet: Alphabet) -> None:
         self.pair, self.tokenizer, self.alphabet = pair, tokenizer, alphabet
-        self.languages = pair.source, pair.target
+        self.languages = pair.languages
         self.speller = Speller(alphabet, pair.target)
         self._max_tokens = description.search.max_source_tokens
         self.prefixes = tuple(other.prefix.strip(": ").lower() for other in description.pairs if other.prefix)
 
-    def sentences(self, text: str, wrapped: bool) -> list[Range]:
+    def sentences(self, text: str, ends: Ends) -> list[Range]:
         """A model that takes prefixes would obey one in the text, such as `summarize:`. So that stands alone."""
         ranges = []
-        for start, end in split(text, self.pair.source, self._fits, wrapped):
+        for start, end in split(text, self.pair.source, self._fits, ends):
             label = _LABEL.match(text, start, end) if self.prefixes else None
             command = label and (label[0][0].islower() or label[0].lower() in self.prefixes)
             ranges += _between(text, [start, label.end(), end]) if label and command else [(start, end)]
@@ -119,9 +119,10 @@ class Sentences:
             margin=search.margin or math.inf,
             length_penalty=search.length_penalty,
             align=prompt.needs_alignment or again,
+            forced=route.pair.forced,
         )
         hypotheses = yield task
-        if self.repair and not task.align and doubtful(hypotheses[0], search.length_penalty):
+        if self.repair and not task.align and self._doubtful(hypotheses[0]):
             hypotheses = yield replace(task, align=True)
         judged = {}
         for hypothesis in hypotheses:
@@ -138,10 +139,14 @@ class Sentences:
         found = [*prompt.faults(answer), *faults(prompt.text, answer, self.route.languages)]
         if hypothesis.truncated and Fault(Harm.LOOP) not in found:
             found.append(Fault(Harm.LOOP, "it reached its length limit"))
-        invented = doubtful(hypothesis, self.search.length_penalty) and ignores_source(hypothesis, source_tokens)
+        invented = self._doubtful(hypothesis) and ignores_source(hypothesis, source_tokens)
         if invented and Fault(Harm.INVENTED) not in found:
             found.append(Fault(Harm.INVENTED))
         return found
+
+    def _doubtful(self, hypothesis: Hypothesis) -> bool:
+        """Only a model that takes prefixes has learned other tasks, from which it invents text."""
+        return bool(self.route.prefixes) and doubtful(hypothesis, self.search.length_penalty)
 
     def _wider(self, sentence: Masked, prompt: Prompt, harms: set[Harm]) -> Routine[Outcome | None]:
         beam, choices = max(self.search.beam, REPAIR_BEAM), max(self.n_best, REPAIR_CHOICES)

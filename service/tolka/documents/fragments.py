@@ -1,0 +1,76 @@
+"""XML text in a request. It need have no root, and its tags come back as the characters that they came as."""
+
+import re
+from collections.abc import Collection
+from html import escape
+from xml.parsers import expat
+
+from tolka.documents.html import Rules, Token, passage
+from tolka.errors import InputError
+from tolka.text.inline import Passage
+
+_PROLOGUE = re.compile(r"<\?xml\s[^<>]*>")
+_LITERAL = re.compile(r"<!--.*?(?:-->|\Z)|<!\[CDATA\[(.*?)(?:\]\]>|(\Z))", re.DOTALL)
+_ROOT = "<r>"
+
+
+def xml_passage(
+    source: str, kept: Collection[str], splitting: Collection[str], inline: Collection[str], outline: bool
+) -> Passage:
+    """With `outline`, an element ends a sentence unless one of its name stands beside text. Without, none does."""
+    source = _LITERAL.sub(lambda match: match[0] if match.lastindex != 1 else escape(match[1], False), source)
+    reader = _Reader(source)
+    names = {token.name for token in reader.tokens}
+    within = ((reader.beside_text if outline else names) | {*inline, *kept}) - set(splitting)
+    return passage(source, Rules(inline=within, kept=kept, words=names, ends={}, verbatim=""), reader.tokens)
+
+
+class _Reader:
+    def __init__(self, source: str) -> None:
+        start = match.end() if (match := _PROLOGUE.match(source)) else 0
+        self.tokens = [Token("other", 0)]
+        self.beside_text: set[str] = set()
+        self._children: list[set[str]] = [set()]  # Of each open element. Text is the empty name.
+        self._data = f"{_ROOT}{source[start:]}</r>".encode()
+        self._byte, self._character = 0, start - len(_ROOT)
+        self._parser = parser = expat.ParserCreate("utf-8")
+        parser.UseForeignDTD(True)  # So &nbsp; is no error. Nothing is fetched, and inside a root none can be declared.
+        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
+        parser.CharacterDataHandler, parser.SkippedEntityHandler = self._text, self._text
+        parser.CommentHandler, parser.ProcessingInstructionHandler = self._other, self._other
+        try:
+            parser.Parse(self._data, True)
+        except expat.ExpatError as error:
+            raise InputError(
+                f"The XML is not valid: {expat.errors.messages[error.code]} in line {error.lineno}"
+            ) from None
+
+    def _add(self, kind: str, name: str = "") -> None:
+        byte = self._parser.CurrentByteIndex
+        self._byte, self._character = byte, self._character + len(self._data[self._byte : byte].decode())
+        self.tokens.append(Token(kind, self._character, name))
+
+    def _start(self, name: str, attributes: object) -> None:
+        if len(self._children) > 1:
+            self._add("start", name)
+        self._children[-1].add(name)
+        self._children.append(set())
+
+    def _end(self, name: str) -> None:
+        children, byte = self._children.pop(), self._parser.CurrentByteIndex
+        self.beside_text |= children if "" in children else set()
+        if len(self._children) == 1:
+            return
+        if self.tokens[-1].kind == "start" and self._data[byte - 2 : byte] == b"/>":
+            self.tokens[-1] = self.tokens[-1]._replace(kind="empty")
+        else:
+            self._add("end", name)
+
+    def _other(self, *_: object) -> None:
+        self._add("other")
+
+    def _text(self, text: str, *_: object) -> None:
+        if self.tokens[-1].kind != "text":
+            self._add("text")
+        if text.strip():
+            self._children[-1].add("")

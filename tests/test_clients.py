@@ -1,0 +1,129 @@
+"""Real client libraries, and the requests of real applications, against a real server."""
+
+import deepl
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, given, settings
+from libretranslatepy import LibreTranslateAPI
+from schemathesis.checks import not_a_server_error
+
+HOUSE, HAUS = "The house is wonderful.", "Das Haus ist wunderbar."
+
+
+@pytest.fixture
+def sdk(server):
+    return deepl.DeepLClient("any key", server_url=server.url, send_platform_info=False)
+
+
+def test_libretranslatepy(server):
+    client = LibreTranslateAPI(server.url + "/")
+    assert client.translate(HOUSE, "en", "de") == client.translate(HOUSE, "auto", "de") == HAUS
+    assert client.detect("Nous habitons une petite maison au bord de la mer.")[0]["language"] == "fr"
+    assert {"en", "de", "fr", "ro"} <= {language["code"] for language in client.languages()}
+
+
+def test_deepl_translates(sdk):
+    first, empty = sdk.translate_text([HOUSE, ""], target_lang="DE", formality="prefer_more")
+    assert (first.text, first.detected_source_lang, first.billed_characters, empty.text) == (HAUS, "EN", 23, "")
+    result = sdk.translate_text(HOUSE, source_lang="en", target_lang="EN-US", model_type="prefer_quality_optimized")
+    assert (result.text, result.model_type_used) == (HOUSE, "latency_optimized")
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("<p>The <b>house</b> is wonderful.</p>", {"tag_handling": "html"}, "<p>Das <b>Haus</b> ist wunderbar.</p>"),
+        ("<p>Thank you, <i>my dear</i>.</p>", {"tag_handling": "html", "ignore_tags": ["I"]}, "<i>my dear</i>"),
+        ("<a k='1'>The <N>house</N> is wonderful.</a>", {"tag_handling": "xml"}, "<a k='1'>Das <N>Haus</N> ist"),
+        ("<r><t>Thank you</t><t>The house</t><e/></r>", {"tag_handling": "xml"}, "</t><t>Das Haus</t><e/></r>"),
+        ("Open <k>the door</k> now.", {"tag_handling": "xml", "ignore_tags": "k"}, "<k>the door</k>"),
+        ("<![CDATA[The <house> is red.]]>", {"tag_handling": "xml"}, "&lt;"),
+        ("The house\nis wonderful.", {"split_sentences": "nonewlines"}, HAUS),
+        ("the house is wonderful", {"preserve_formatting": True}, "das Haus ist wunderbar"),
+    ],
+)
+def test_deepl_options(sdk, text, options, expected):
+    assert expected in sdk.translate_text(text, source_lang="EN", target_lang="DE", **options).text
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"formality": "more"}, "formality"),
+        ({"context": "A letter."}, "context is not supported"),
+        ({"glossary": "1234", "source_lang": "EN"}, "glossary_id is not supported"),
+        ({"model_type": "quality_optimized"}, "model_type"),
+        ({"target_lang": "JA"}, "not installed"),
+        ({"tag_handling": "xml"}, "XML is not valid"),
+    ],
+)
+def test_deepl_options_that_cannot_be_honoured_are_refused(sdk, options, cause):
+    with pytest.raises(deepl.DeepLException, match=cause) as refusal:
+        sdk.translate_text("The <b>house.", **{"target_lang": "DE"} | options)
+    assert refusal.value.http_status_code == 400
+
+
+def test_deepl_languages_and_usage(sdk):
+    assert [language.code for language in sdk.get_source_languages()] == ["EN"]
+    assert {"DE": "German"}.items() <= {each.code: each.name for each in sdk.get_target_languages()}.items()
+    before = sdk.get_usage().character.count
+    sdk.translate_text(HOUSE, target_lang="FR")
+    assert sdk.get_usage().character.count == before + len(HOUSE) and not sdk.get_usage().any_limit_reached
+
+
+def test_mastodon(server):
+    languages = server.client.get("/languages", headers={"Content-Type": "application/json"}).json()
+    assert "de" in next(language["targets"] for language in languages if language["code"] == "en")
+    link = (
+        '<a href="https://example.org/a/long/path" translate="no"><span class="invisible">https://</span>'
+        '<span class="ellipsis">example.org/a/lo</span><span class="invisible">ng/path</span></a>'
+    )
+    emoji = '<span translate="no">:party:</span>'
+    texts = [f"<p>Read the news at {link} today {emoji}</p>", "", "Cats &amp; dogs are &lt;not&gt; friends"]
+    request = {"q": texts, "source": "auto", "target": "de", "format": "html", "api_key": None}
+    reply = server.client.post("/translate", json=request).json()
+    content, description, option = reply["translatedText"]
+    assert link in content and emoji in content and "Lesen Sie" in content and description == ""
+    assert "Hunde" in option and "&lt;" in option and "<" not in option
+    assert [each["language"] for each in reply["detectedLanguage"]] == ["en"] * 3
+
+
+def test_weblate(server):
+    request = {"q": ["test", "Delete [X7X] files from [X23X]?"], "source": "en", "target": "de", "api_key": ""}
+    check, question = server.client.post("/translate", json=request).json()["translatedText"]
+    assert check.lower() == "test" and "[X7X]" in question and "[X23X]" in question and "Dateien" in question
+    assert server.client.post("/translate", data=request | {"q": HOUSE}).json() == {"translatedText": HAUS}
+
+
+def test_weblate_as_a_deepl_client(server):
+    headers = {"Authorization": "DeepL-Auth-Key key"}
+    targets = server.client.get("/v2/languages?type=target", headers=headers).json()
+    assert {"language": "DE", "name": "German", "supports_formality": False} in targets
+    assert server.client.get("/v2/glossary-language-pairs", headers=headers).json() == {"supported_languages": []}
+    request = {"text": ['Delete <x id="7"></x> files?'], "source_lang": "EN", "target_lang": "DE"}
+    request |= {"tag_handling": "xml", "ignore_tags": ["x"], "formality": "default"}
+    for body in ("json", "data"):
+        (result,) = server.client.post("/v2/translate", headers=headers, **{body: request}).json()["translations"]
+        assert '<x id="7"></x>' in result["text"] and "Dateien" in result["text"]
+
+
+def test_discourse(server):
+    assert server.client.post("/detect", data={"q": HOUSE, "api_key": ""}).json()[0]["language"] == "en"
+    form = {"q": f"<p>{HOUSE}</p>", "source": "en", "target": "de", "format": "html", "api_key": ""}
+    reply = server.client.post("/translate", data=form)
+    assert (reply.status_code, reply.json()) == (200, {"translatedText": f"<p>{HAUS}</p>"})
+
+
+@pytest.mark.parametrize("mode", schemathesis.GenerationMode)
+def test_no_generated_request_gets_a_5xx(server, mode):
+    operations = [each.ok() for each in schemathesis.openapi.from_url(server.url + "/openapi.json").get_all_operations()]
+    assert len(operations) > 10
+    for operation in operations:
+
+        @given(operation.as_strategy(generation_mode=mode))
+        @settings(max_examples=50, suppress_health_check=list(HealthCheck))
+        def answered(case):
+            case.call_and_validate(checks=[not_a_server_error], timeout=60)
+
+        if mode.is_positive or operation.body:  # No request to the others can be wrong.
+            answered()

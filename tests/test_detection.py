@@ -1,0 +1,54 @@
+"""The source `auto`."""
+
+import pytest
+
+from tolka import InputError
+
+FRENCH = "Nous habitons une petite maison au bord de la mer."
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Hi", "OK", "test", "Save", "Hello", "No comment", "Die hard", "Nice!", "Menu", "lol", "Pizza time", "42", "🙂"],
+)
+def test_short_english_is_not_exotic(translator, text):
+    assert translator.detect([text], "de")[0].language == "en"
+
+
+@pytest.mark.parametrize(
+    ("text", "language"),
+    [
+        (FRENCH, "fr"),
+        ("Merci beaucoup", "fr"),
+        ("Où est la gare ?", "fr"),
+        ("Guten Morgen", "de"),
+        ("¿Dónde está la estación?", "es"),
+        ("Доброе утро, как дела?", "ru"),
+        ("今日は雨です。", "ja"),
+        ("Voir https://example.org/the/english/words/of/an/address pour les détails", "fr"),
+    ],
+)
+def test_other_languages_are_known(translator, text, language):
+    assert translator.detect([text])[0].language == language
+
+
+def test_a_language_with_no_model_is_refused(translator):
+    with pytest.raises(InputError, match="'fr' → 'de' is not installed"):
+        translator.translate([FRENCH], "auto", "de")
+
+
+def test_a_stated_source_wins(translator):
+    assert translator.translate([FRENCH], "en", "de")[0].detected is None
+
+
+def test_each_text_has_its_own_language_and_the_target_stays(translator):
+    german = "<p>Wir wohnen in einem kleinen Haus am Meer &#38; sind froh.</p>"
+    results = translator.translate([german, "We live in a small house by the sea."], "auto", "de_DE", format="html")
+    assert [result.detected.language for result in results] == ["de", "en"]
+    assert results[0].text == german and results[1].text.startswith("Wir ")
+
+
+def test_a_file_has_one_language(translator, tmp_path):
+    (tmp_path / "in.txt").write_text("The house is wonderful.\nMerci\n")
+    translator.translate_file(tmp_path / "in.txt", tmp_path / "out.txt", "auto", "de")
+    assert (tmp_path / "out.txt").read_text().startswith("Das Haus ist wunderbar.\n")
