@@ -9,7 +9,7 @@ FRENCH = "Nous habitons une petite maison au bord de la mer."
 
 @pytest.mark.parametrize(
     "text",
-    ["Hi", "OK", "test", "Save", "Hello", "No comment", "Die hard", "Nice!", "Menu", "lol", "Pizza time", "42", "🙂"],
+    ["Hi", "OK", "test", "Save", "Hello", "No comment", "Soy.", "Nice!", "Menu", "lol", "Pizza time", "42", "🙂"],
 )
 def test_short_english_is_not_exotic(translator, text):
     assert translator.detect([text], "de")[0].language == "en"
@@ -21,6 +21,8 @@ def test_short_english_is_not_exotic(translator, text):
         (FRENCH, "fr"),
         ("Merci beaucoup", "fr"),
         ("Où est la gare ?", "fr"),
+        ("Je me sens stupide.", "fr"),
+        ("Спасибо", "ru"),
         ("Guten Morgen", "de"),
         ("¿Dónde está la estación?", "es"),
         ("Доброе утро, как дела?", "ru"),

@@ -21,8 +21,9 @@ AUTO = "auto"
 SAMPLE = 2000  # Characters of a text that are read.
 
 # Head starts, in natural logarithms of probability.
-EXPECTED, INSTALLED, TARGET, RARE = 4.0, 3.0, 1.0, -1.5
-WORDS = 3.0  # For a text whose every word tells of a language.
+EXPECTED, INSTALLED, TARGET, RARE = 3.0, 3.0, 1.0, -1.5
+BREVITY = 4.0  # More for the expected language, divided by the number of words: a word alone is often a name.
+WORDS = 7.0  # For a text whose every word tells of a language.
 RIVALS = 3
 
 _WORD = regex.compile(r"\p{L}{2,}")
@@ -60,13 +61,12 @@ class Detector:
         text = unprotected(text[:SAMPLE])
         if not any(map(str.isalpha, text)):
             return [Detection(expected, 0.0)]
+        words = _WORD.findall(text)
         scores: dict[str, float] = {}
         for label, probability in _identifier().rank(text):
             if code := self._codes.get(label):
-                scores.setdefault(code, math.log(probability + 1e-30) + self._starts[label])
-                if code == expected:
-                    scores[code] = max(scores[code], math.log(probability + 1e-30) + EXPECTED)
-        words = _WORD.findall(text)
+                start = EXPECTED + BREVITY / max(len(words), 1) if code == expected else self._starts[label]
+                scores.setdefault(code, math.log(probability + 1e-30) + start)
         rivals = sorted(scores.keys() - {expected}, key=lambda code: (-scores[code], code))[:RIVALS]
         for rival in rivals:
             # Words are looked up only where they can change the winner.
