@@ -116,7 +116,9 @@ def test_discourse(server):
 
 @pytest.mark.parametrize("mode", schemathesis.GenerationMode)
 def test_no_generated_request_gets_a_5xx(server, mode):
-    operations = [each.ok() for each in schemathesis.openapi.from_url(server.url + "/openapi.json").get_all_operations()]
+    operations = [
+        each.ok() for each in schemathesis.openapi.from_url(server.url + "/openapi.json").get_all_operations()
+    ]
     assert len(operations) > 10
     for operation in operations:
 

@@ -29,7 +29,8 @@ class SearchDefaults(Record):
     margin: PositiveFloat | None = 1.5
     length_ratio: float = Field(3.0, gt=0, le=3.5)
     length_extra: int = Field(16, ge=1, le=128)
-    max_source_tokens: int = Field(96, ge=16, le=256)
+    max_source_tokens: int = Field(80, ge=16, le=256)
+    max_target_tokens: int = Field(112, ge=16)
 
     def length_limit(self, source_tokens: int) -> int:
         return min(int(self.length_ratio * source_tokens) + self.length_extra, MAX_POSITIONS)

@@ -49,6 +49,11 @@ class CutLayers(Layers):
         outputs = {"sums": sums, "row_scales": row_scales, "cluster_scores": clusters, "states": state}
         return [self.op("Identity", value, to_name=name) for name, value in outputs.items()]
 
+    def to_heads(self, array: Array) -> Array:
+        """Interleaved, so that column c is of head c mod H."""
+        padded = super().to_heads(array)
+        return padded.reshape(self.spec.heads, self.head_width, -1).swapaxes(0, 1).reshape(padded.shape)
+
     def rms_norm(self, x: str, weight: Array) -> str:
         # ONNX Runtime's own operator: unlike ReduceMean, it sums one row just as it sums many.
         return self.op("SimplifiedLayerNormalization", x, weight, epsilon=self.spec.norm_epsilon)
@@ -74,7 +79,7 @@ class CutLayers(Layers):
         bias = self.position_bias(side)
         if bias is None:
             return ""
-        self.tables[side] = bias
+        self.tables[side] = bias.T
         return side
 
     def _cut(self, **fields: object) -> str:

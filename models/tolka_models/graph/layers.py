@@ -70,6 +70,10 @@ class Layers(ABC):
         """The first third of the decoder looks at the source of the token that it has just been given."""
         return 3 * layer < self.spec.decoder_layers
 
+    def to_heads(self, array: Array) -> Array:
+        """The weights [H·E, …] that make queries, keys or values, in the order in which attention takes those."""
+        return self._pad_heads(array)
+
     def position_bias(self, side: Side) -> Array | None:
         """[H, 2·reach + 1], by key position minus query position."""
         if self.spec.positions != "relative":
@@ -129,7 +133,7 @@ class Layers(ABC):
         begun = op("Unsqueeze", op("Greater", "positions", np.int32(0)), [1])
         state = op("Where", begun, op("Gather", name, "parents"), 0.0)
         word, last = self._enter(x, block), self.products.rows(state)
-        state_query = self._pad_heads(self.weights[f"{block}.state_query.weight"] * self.spec.attention_scale)
+        state_query = self.to_heads(self.weights[f"{block}.state_query.weight"] * self.spec.attention_scale)
         queries = op("Add", self._heads(word, block, "query"), self.products.linear(last, state_query))
         context = self.products.rows(self.attend_source(layer, queries))
         terms = (
@@ -180,7 +184,7 @@ class Layers(ABC):
         def joined(kind: str) -> Array:
             scales = {"query": self.spec.attention_scale}
             arrays = [self.weights[f"{block}.{part}.{kind}"] * scales.get(part, 1) for part in parts]
-            return np.concatenate([self._pad_heads(array) for array in arrays])
+            return np.concatenate([self.to_heads(array) for array in arrays])
 
         return self.products.linear(rows, joined("weight"), joined("bias") if self.spec.biases else None)
 

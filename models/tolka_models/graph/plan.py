@@ -10,6 +10,7 @@ Precision = Literal["int8", "float16", "float32"]
 PLAN = "plan.json"
 TABLES = "tables.safetensors"
 LANES = 16  # Heads and clusters are padded to a multiple of this, for the kernels' vectors.
+SMALLEST_SCALE = 1e-20
 NEVER = -1e30  # The score of a banned word or a masked key.
 
 
@@ -25,7 +26,7 @@ class Attention(Record):
     layer: int
     projected: str
     result: str = ""
-    bias: str = ""  # A table [H, 2·reach + 1], by key position minus query position.
+    bias: str = ""  # A table [2·reach + 1, H], by key position minus query position.
     aligns: bool = False  # Whether its weights count towards word alignment.
 
 

@@ -6,10 +6,9 @@ import numpy as np
 from onnx import numpy_helper
 
 from tolka_models.graph.nodes import FLOAT, FLOAT16, UINT8, Nodes
+from tolka_models.graph.plan import SMALLEST_SCALE
 from tolka_models.quantize import quantize_matrix, quantize_table
 from tolka_models.spec import Array
-
-SMALLEST_SCALE = 1e-20
 
 
 @dataclass(frozen=True)

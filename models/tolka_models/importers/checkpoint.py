@@ -86,14 +86,15 @@ class Checkpoint:
             banned=(*banned, *settings.get("suppress_tokens", [])),
         )
 
-    def search(self, task: Mapping[str, Any] | None = None) -> SearchDefaults:
-        """Its beam and length penalty. Not its `max_length`, which would cut text off."""
-        settings = _given({**self.generation, **(task or {})})
+    def search(self, overrides: Mapping[str, Any] | None = None) -> SearchDefaults:
+        """Its beam and length penalty. A sentence that reaches its `max_length` is split, not cut off."""
+        settings = _given({**self.generation, **(overrides or {})})
         neutral = {"repetition_penalty": 1, "no_repeat_ngram_size": 0, "do_sample": False}
         if ignored := [key for key, value in neutral.items() if settings.get(key, value) != value]:
             log.warning("%s asks for %s; Tolka searches plainly and repairs loops", self.name, ", ".join(ignored))
         beam = min(settings.get("num_beams", SearchDefaults().beam), MAX_BEAM)
-        return SearchDefaults(beam=beam, length_penalty=settings.get("length_penalty", 1.0))
+        longest = max(settings.get("max_length", 0), SearchDefaults().max_target_tokens)
+        return SearchDefaults(beam=beam, length_penalty=settings.get("length_penalty", 1.0), max_target_tokens=longest)
 
 
 def wanted(tensors: Mapping[str, Array], spec: Spec) -> dict[str, Array]:

@@ -49,7 +49,8 @@ def import_t5(checkpoint: Checkpoint) -> Model:
         pairs=tuple(tasks),
         spec=spec,
         special_tokens=checkpoint.special_tokens(start=0, end=1),
-        search=checkpoint.search(next(iter(tasks.values()))),
+        # Whatever its max_length says, T5 ends every translation by its 113th token.
+        search=checkpoint.search(next(iter(tasks.values())) | {"max_length": None}),
     )
     return Model(description, wanted(tensors, spec), {PIECES: read_pieces(checkpoint.folder / "spiece.model")})
 

@@ -1,5 +1,6 @@
 """A model as search sees it: admit sentences, step rows, release sentences."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -8,10 +9,11 @@ import numpy as np
 import onnxruntime as ort
 
 from tolka.engine.graphs import Graphs
-from tolka.engine.kernels.attention import attend, remember
+from tolka.engine.kernels.attention import attend
+from tolka.engine.kernels.vectors import aligned
 from tolka.engine.kernels.words import OutputTables, best_words
 from tolka.engine.slots import Batch, SlotBook, Step
-from tolka_models.graph.plan import LANES, Attention, Piece
+from tolka_models.graph.plan import Attention, Piece
 from tolka_models.spec import Array
 
 MAX_SOURCE = 512
@@ -65,14 +67,23 @@ class CutRunner(Runner):
 
     def __init__(self, graphs: Graphs, slots: int, seats: int) -> None:
         super().__init__(graphs, slots, seats)
-        element = np.uint16 if self.plan.precision == "int8" else np.float32
-        self._pools = np.empty((self.plan.layers, *self._pool_shape), element)
+        self._allocate()
         self._output = OutputTables(*(graphs.tables[name] for name in OutputTables._fields))
-        self._no_bias = np.zeros((self.plan.heads, 1), np.float32)
-        self._vectors = (0,) * (self.plan.head_width // LANES)
+        self._no_bias = np.zeros((1, self.plan.heads), np.float32)
+        self._heads = (0,) * self.plan.heads
+
+    def _allocate(self) -> None:
+        def empty(width: int, element: str) -> Array:
+            shape = (self.plan.layers, self._pool_shape[0], width)
+            return np.asarray(aligned(math.prod(shape), np.empty(0, element)).reshape(shape))
+
+        self._pools, self._scales = (
+            empty(self._pool_shape[1], self.plan.precision),
+            empty(2 * self.plan.heads, "float32"),
+        )
 
     def rest(self) -> None:
-        self._pools = np.empty_like(self._pools)
+        self._allocate()
         # ONNX Runtime shrinks its arena only at the end of a run.
         options, first = ort.RunOptions(), self.plan.encoder[0]
         options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
@@ -101,16 +112,15 @@ class CutRunner(Runner):
         return values
 
     def _attend(self, attention: Attention, batch: Batch, values: dict[str, Array], alignment: Array) -> None:
-        projected, pool = values.pop(attention.projected), self._pools[attention.layer]
-        if attention.kind != "source":
-            remember(projected, batch.slots, pool)
-        reads = {"self": [batch.own], "both": [batch.own, batch.future], "source": [batch.source], "store": []}
-        bias, positions = self.graphs.tables.get(attention.bias, self._no_bias), batch.inputs["positions"]
-        if results := [
-            attend(projected, pool, keys.slots, keys.counts, positions, bias, self._vectors, alignment)
-            for keys in reads[attention.kind]
-        ]:
-            values[attention.result] = results[0] if len(results) == 1 else np.hstack(results)
+        projected, layer, kind = values.pop(attention.projected), attention.layer, attention.kind
+        cache = batch.slots[:0] if kind == "source" else batch.slots, self._pools[layer], self._scales[layer]
+        rest = batch.inputs["positions"], self.graphs.tables.get(attention.bias, self._no_bias), self._heads, alignment
+        keys = batch.source if kind == "source" else batch.own
+        result = attend(projected, *cache, keys.slots, keys.counts[:0] if kind == "store" else keys.counts, *rest)
+        if kind == "both":
+            future = attend(projected, batch.slots[:0], *cache[1:], batch.future.slots, batch.future.counts, *rest)
+            result = np.hstack([result, future])
+        values[attention.result] = result
 
 
 class WholeRunner(Runner):

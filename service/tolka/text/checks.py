@@ -23,7 +23,7 @@ class Harm(Enum):
     LOOP = "the translation repeats itself"
     INVENTED = "the model wrote text that is not in the source"
     NUMBER = "a number is missing or changed"
-    DROPPED = "the translation is far shorter than its source, and may lack a part"
+    DROPPED = "the translation is short for its source, and may lack a part"
     UNTRANSLATED = "it seems not to be translated"
     LETTER = "a character that the model cannot write is missing"
     TAG = "a tag has no words to hold"

@@ -25,6 +25,7 @@ LONG = 100  # Characters. Without a comma or conjunction, only a longer sentence
 QUOTED = 40  # Characters of its sentence in a warning.
 
 _LABEL = regex.compile(r"\p{L}[\w ]{0,40}(?=: )")
+_CUT = Fault(Harm.DROPPED, "it is as long as the model can write")
 _USELESS = (Harm.EMPTY, Harm.LOOP, Harm.INVENTED)
 
 
@@ -95,7 +96,8 @@ class Sentences:
         first = best = yield from self._ask(sentence, prompt, self.search.beam, self.n_best, again=not whole)
         if not first.harms or not (self.repair or Harm.EMPTY in first.harms):
             return first
-        for attempt in [self._wider, self._formal, self._in_pieces][not whole :] if self.repair else ():
+        attempts = [self._wider, self._formal, self._in_pieces][-1 if (_CUT, sentence) in first.faults else not whole :]
+        for attempt in attempts if self.repair else ():
             other = yield from attempt(sentence, prompt, best.harms)
             # Between equals, pieces are better than a useless whole: they confine the damage.
             if other and (other.cost < best.cost or (other.cost == best.cost and best.useless(sentence))):
@@ -139,6 +141,8 @@ class Sentences:
         found = [*prompt.faults(answer), *faults(prompt.text, answer, self.route.languages)]
         if hypothesis.truncated and Fault(Harm.LOOP) not in found:
             found.append(Fault(Harm.LOOP, "it reached its length limit"))
+        if len(hypothesis.tokens) >= self.search.max_target_tokens:
+            found.append(_CUT)
         invented = self._doubtful(hypothesis) and ignores_source(hypothesis, source_tokens)
         if invented and Fault(Harm.INVENTED) not in found:
             found.append(Fault(Harm.INVENTED))

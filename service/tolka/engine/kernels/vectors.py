@@ -1,11 +1,12 @@
-"""A Numba type for LANES float32 values in registers, in portable LLVM IR.
+"""Numba types for float32 values in registers, in portable LLVM IR. LLVM splits a wide one over several registers.
 
 Loads and stores take an offset in elements from the start of a C-contiguous array, and check no bounds.
-A uint16 array holds bfloat16: half the size of float32, with the same range, and converted by a shift.
+In arithmetic, a number stands for a vector that has it in every lane.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,23 +16,27 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from tolka_models.graph.plan import LANES
+from tolka_models.spec import Array
 
 FLOAT, INT = ir.FloatType(), ir.IntType(32)
-FLOATS, INTS = ir.VectorType(FLOAT, LANES), ir.VectorType(INT, LANES)
+CACHE_LINE = 64
+TILES = 8
 
 
-class VectorType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Vector")
+class Vector(types.Type):
+    def __init__(self, lanes: int) -> None:
+        self.lanes = lanes
+        super().__init__(name=f"Vector{lanes}")
 
 
-vector = VectorType()
-
-
-@register_model(VectorType)
+@register_model(Vector)
 class VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, FLOATS)
+    def __init__(self, manager: Any, kind: Vector) -> None:
+        super().__init__(manager, kind, ir.VectorType(FLOAT, kind.lanes))
+
+
+def _like(value: Any, element: Any) -> Any:
+    return ir.VectorType(element, value.type.count)
 
 
 def _call(builder: Any, name: str, result: Any, arguments: list[Any], *flags: str) -> Any:
@@ -39,84 +44,112 @@ def _call(builder: Any, name: str, result: Any, arguments: list[Any], *flags: st
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, fastmath=flags)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """A pointer to the LANES elements at arguments[1] in the array arguments[0]."""
-    array = signature.args[0]
-    data = context.make_array(array)(context, builder, arguments[0]).data
-    lanes = ir.VectorType(context.get_data_type(array.dtype), LANES)
-    return builder.bitcast(builder.gep(data, [arguments[1]]), lanes.as_pointer())
+def _math(name: str, builder: Any, *values: Any) -> Any:
+    return _call(builder, f"llvm.{name}.v{values[0].type.count}f32", values[0].type, [*values])
 
 
-@intrinsic
-def load(_: Any, array: Any, offset: Any) -> Any:
-    """Read float32, bfloat16 or signed integers."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        raw = builder.load(_address(context, builder, signature, arguments), align=1)
-        if array.dtype == types.uint16:
-            return builder.bitcast(builder.shl(builder.zext(raw, INTS), INTS(16)), FLOATS)
-        return raw if array.dtype == types.float32 else builder.sitofp(raw, FLOATS)
-
-    return vector(array, types.intp), emit
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
-@intrinsic
-def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
-    """Write float32, or round to bfloat16."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        raw = arguments[2]
-        if array.dtype == types.uint16:
-            rounded = builder.lshr(builder.add(builder.bitcast(raw, INTS), INTS(0x8000)), INTS(16))
-            raw = builder.trunc(rounded, ir.VectorType(ir.IntType(16), LANES))
-        builder.store(raw, _address(context, builder, signature, arguments), align=1)
-
-    return types.none(array, types.intp, vector), emit
+def _picked(builder: Any, value: Any, lanes: Iterable[int]) -> Any:
+    picks = [*lanes]
+    return builder.shuffle_vector(value, value, ir.VectorType(INT, len(picks))(picks))
 
 
-@intrinsic
-def prefetch(_: Any, array: Any, offset: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, INT(0), INT(3), INT(1)])
-
-    return types.none(array, types.intp), emit
+def _spread(builder: Any, number: Any, lanes: int) -> Any:
+    return _picked(builder, builder.insert_element(ir.VectorType(FLOAT, 1)(ir.Undefined), number, INT(0)), [0] * lanes)
 
 
 def _lowered(signature: Any, emit: Callable[..., Any]) -> tuple[Any, Callable[..., Any]]:
     return signature, lambda context, builder, signature, arguments: emit(builder, *arguments)
 
 
+def _by_lane(emit: Callable[..., Any], *kinds: Any, result: Any = None) -> tuple[Any, Callable[..., Any]]:
+    """An operation on vectors of one width, or numbers."""
+    vector = next(kind for kind in kinds if isinstance(kind, Vector))
+
+    def spread(builder: Any, *values: Any) -> Any:
+        return emit(builder, *(_spread(builder, v, vector.lanes) if v.type == FLOAT else v for v in values))
+
+    return _lowered((result or vector)(*(vector if kind == vector else types.float32 for kind in kinds)), spread)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, lanes: int) -> Any:
+    """A pointer to so many elements at arguments[1] in the array arguments[0]."""
+    array = signature.args[0]
+    data = context.make_array(array)(context, builder, arguments[0]).data
+    kind = ir.VectorType(context.get_data_type(array.dtype), lanes)
+    return builder.bitcast(builder.gep(data, [arguments[1]]), kind.as_pointer())
+
+
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
-    def emit(builder: Any, value: Any) -> Any:
-        first = builder.insert_element(FLOATS(ir.Undefined), value, INT(0))
-        return builder.shuffle_vector(first, first, INTS(0))
+    """A vector of LANES lanes."""
+    return _lowered(Vector(LANES)(types.float32), partial(_spread, lanes=LANES))
 
-    return _lowered(vector(types.float32), emit)
+
+@intrinsic
+def zeros(_: Any, lanes: Any) -> Any:
+    """A vector as long as the tuple `lanes`, whose length is part of its type."""
+    return _lowered(Vector(len(lanes))(lanes), lambda builder, _: ir.VectorType(FLOAT, len(lanes))(None))
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any, like: Any) -> Any:
+    """Read as many float32 values or signed integers as `like` has lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        raw = builder.load(_address(context, builder, signature, arguments, like.lanes), align=1)
+        return raw if array.dtype == types.float32 else builder.sitofp(raw, _like(raw, FLOAT))
+
+    return like(array, types.intp, like), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
+    """Write float32, or round to bytes, which the values must fit."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        raw = arguments[2]
+        if array.dtype != types.float32:  # Adding 1.5 · 2²³ leaves the nearest integer in a float's low bits.
+            rounded = builder.bitcast(builder.fadd(raw, raw.type(1.5 * 2**23)), _like(raw, INT))
+            raw = builder.trunc(rounded, _like(raw, ir.IntType(8)))
+        builder.store(raw, _address(context, builder, signature, arguments, value.lanes), align=1)
+
+    return types.none(array, types.intp, value), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, arguments, 1), cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, INT(0), INT(2), INT(1)])
+
+    return types.none(array, types.intp), emit
 
 
 @intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
-    name = f"llvm.fmuladd.v{LANES}f32"
-    return _lowered(vector(a, b, c), lambda builder, *abc: _call(builder, name, FLOATS, [*abc]))
+    return _by_lane(partial(_math, "fmuladd"), a, b, c)
+
+
+@intrinsic
+def magnitude(_: Any, a: Any) -> Any:
+    return _by_lane(partial(_math, "fabs"), a)
 
 
 @intrinsic
 def larger(_: Any, a: Any, b: Any) -> Any:
-    return _lowered(vector(a, b), lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+    return _by_lane(_larger, a, b)
 
 
 @intrinsic
-def total(_: Any, a: Any) -> Any:
-    name = f"llvm.vector.reduce.fadd.v{LANES}f32"
-    return _lowered(types.float32(a), lambda builder, a: _call(builder, name, FLOAT, [FLOAT(-0.0), a], "reassoc"))
+def where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    def emit(builder: Any, a: Any, b: Any, *choices: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", a, b), *choices)
 
-
-@intrinsic
-def largest(_: Any, a: Any) -> Any:
-    name = f"llvm.vector.reduce.fmax.v{LANES}f32"
-    return _lowered(types.float32(a), lambda builder, a: _call(builder, name, FLOAT, [a], "nnan"))
+    return _by_lane(emit, a, b, then, otherwise)
 
 
 @intrinsic
@@ -124,34 +157,86 @@ def at_least(_: Any, a: Any, b: Any) -> Any:
     """An integer whose bit i is set where a[i] ≥ b[i]."""
 
     def emit(builder: Any, a: Any, b: Any) -> Any:
-        return builder.zext(builder.bitcast(builder.fcmp_ordered(">=", a, b), ir.IntType(LANES)), ir.IntType(64))
+        bits = builder.bitcast(builder.fcmp_ordered(">=", a, b), ir.IntType(a.type.count))
+        return builder.zext(bits, ir.IntType(64))
 
-    return _lowered(types.int64(a, b), emit)
+    return _by_lane(emit, a, b, result=types.int64)
+
+
+@intrinsic
+def total(_: Any, a: Any) -> Any:
+    name = f"llvm.vector.reduce.fadd.v{a.lanes}f32"
+    return _lowered(types.float32(a), lambda builder, a: _call(builder, name, FLOAT, [FLOAT(-0.0), a], "reassoc"))
+
+
+@intrinsic
+def largest(_: Any, a: Any) -> Any:
+    name = f"llvm.vector.reduce.fmax.v{a.lanes}f32"
+    return _lowered(types.float32(a), lambda builder, a: _call(builder, name, FLOAT, [a], "nnan"))
+
+
+@intrinsic
+def tiled(_: Any, a: Any) -> Any:
+    """TILES copies, end to end."""
+    return _lowered(Vector(TILES * a.lanes)(a), lambda builder, v: _picked(builder, v, [*range(a.lanes)] * TILES))
+
+
+def _over_tiles(combine: Callable[..., Any]) -> Any:
+    @intrinsic
+    def fold(_: Any, a: Any) -> Any:
+        def emit(builder: Any, value: Any) -> Any:
+            while (lanes := value.type.count) * TILES > a.lanes:
+                halves = range(lanes // 2), range(lanes // 2, lanes)
+                value = combine(builder, *(_picked(builder, value, half) for half in halves))
+            return value
+
+        return _lowered(Vector(a.lanes // TILES)(a), emit)
+
+    return fold
+
+
+tile_sum, tile_peak = _over_tiles(ir.IRBuilder.fadd), _over_tiles(_larger)
+
+
+@intrinsic
+def store_across(_: Any, array: Any, offset: Any, stride: Any, value: Any) -> Any:
+    """Write lane i of all tiles side by side, at offset + i · stride."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        target, at, step, tiles = arguments
+        for lane in range(value.lanes // TILES):
+            across = _picked(builder, tiles, range(lane, value.lanes, value.lanes // TILES))
+            builder.store(across, _address(context, builder, signature, (target, at), TILES), align=1)
+            at = builder.add(at, step)
+
+    return types.none(array, types.intp, types.intp, value), emit
 
 
 @intrinsic
 def _low_bits_as_exponent(_: Any, a: Any) -> Any:
     def emit(builder: Any, a: Any) -> Any:
-        return builder.bitcast(builder.shl(builder.bitcast(a, INTS), INTS(23)), FLOATS)
+        integers = _like(a, INT)
+        return builder.bitcast(builder.shl(builder.bitcast(a, integers), integers(23)), a.type)
 
-    return _lowered(vector(a), emit)
+    return _by_lane(emit, a)
 
 
-def _define(function: Callable[..., Any], instruction: str) -> None:
+def _define(function: Callable[..., Any], instruction: Callable[..., Any]) -> None:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:
-        return _lowered(vector(a, b), lambda builder, a, b: getattr(builder, instruction)(a, b))
+        return _by_lane(instruction, a, b)
 
-    overload(function)(lambda a, b: (lambda a, b: apply(a, b)) if a == b == vector else None)
+    overload(function)(lambda a, b: (lambda a, b: apply(a, b)) if Vector in (type(a), type(b)) else None)
 
 
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
+_define(operator.add, ir.IRBuilder.fadd)
+_define(operator.sub, ir.IRBuilder.fsub)
+_define(operator.mul, ir.IRBuilder.fmul)
+_define(operator.truediv, ir.IRBuilder.fdiv)
 
-LOG2_E = np.float32(np.log2(np.e))
-ROUNDER = np.float32(2**23 + 127)  # Adding it leaves round(x) + 127 in a float's low bits.
-POWER_SERIES = tuple(np.float32(np.log(2) ** n / factorial) for n, factorial in enumerate((1, 1, 2, 6, 24, 120)))
+LOG2_E = np.log2(np.e)
+ROUNDER = 2.0**23 + 127  # Adding it leaves round(x) + 127 in a float's low bits.
+POWER_SERIES = tuple(np.log(2) ** n / factorial for n, factorial in enumerate((1, 1, 2, 6, 24, 120)))
 
 
 @njit(inline="always")
@@ -160,10 +245,18 @@ def exp(x: Any) -> Any:
 
     It stops at 2⁻⁶⁰, so that later products stay clear of the slow subnormal numbers.
     """
-    power = larger(x * splat(LOG2_E), splat(-60.0))
-    rounded = power + splat(ROUNDER)
-    fraction = power - (rounded - splat(ROUNDER))
-    series = splat(POWER_SERIES[5])
-    for n in range(4, -1, -1):
-        series = multiply_add(series, fraction, splat(POWER_SERIES[n]))
+    power = larger(x * LOG2_E, -60.0)
+    rounded = power + ROUNDER
+    fraction = power - (rounded - ROUNDER)
+    series = multiply_add(POWER_SERIES[5], fraction, POWER_SERIES[4])
+    for n in range(3, -1, -1):
+        series = multiply_add(series, fraction, POWER_SERIES[n])
     return series * _low_bits_as_exponent(rounded)
+
+
+@njit(cache=True)
+def aligned(size: int, like: Array) -> Array:
+    """An unfilled array with the elements of `like`, which starts on a cache line."""
+    space = np.empty(size + CACHE_LINE, like.dtype)
+    start = (CACHE_LINE - np.int64(space.ctypes.data) % CACHE_LINE) // space.itemsize
+    return space[start : start + size]

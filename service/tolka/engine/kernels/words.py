@@ -7,12 +7,26 @@ import numpy as np
 from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from tolka.engine.kernels.vectors import at_least, exp, larger, load, multiply_add, prefetch, splat, store, total
+from tolka.engine.kernels.vectors import (
+    CACHE_LINE,
+    aligned,
+    at_least,
+    exp,
+    larger,
+    largest,
+    load,
+    multiply_add,
+    prefetch,
+    splat,
+    store,
+    total,
+    where_less,
+)
 from tolka_models.graph.plan import LANES, NEVER
 from tolka_models.spec import Array
 
-GROUPS = 256
-CACHE_LINE = 64
+GROUPS = 512
+FLOOR = NEVER / 2  # Only a word that may be written reaches it.
 
 
 class OutputTables(NamedTuple):
@@ -38,25 +52,30 @@ def best_words(
     """
     words = np.zeros((len(sums), count), np.int32)
     log_probs = np.full((len(sums), count), NEVER, np.float32)
-    scores = np.empty(sums.shape[1], np.float32)
-    maxima = np.empty(GROUPS, np.float32)
-    columns, listed = np.zeros(size, np.int32), np.empty(size, np.float32)
-    blocks = 1 + tables.further_codes.shape[1]
-    biases = np.empty((LANES if blocks > 1 else 0, len(scores) + LANES), np.float32)
+    width, blocks = sums.shape[1], 1 + tables.further_codes.shape[1]
+    scores, maxima, listed = aligned(width, states), aligned(GROUPS, states), aligned(width + LANES, states)
+    columns = np.empty(width, np.int32)
+    biases = np.empty((LANES if blocks > 1 else 0, width + LANES), np.float32)
     for row in range(len(sums)):
         if blocks > 1 and row % LANES == 0:
             _add_further_blocks(cluster_scores[row : row + LANES], tables, biases)
         bias = biases[row % LANES] if blocks > 1 else tables.column_bias
         clusters = cluster_scores[row, : cluster_scores.shape[1] // blocks]
         _score(sums[row], row_scales[row, 0], clusters, tables.column_scales, bias, scores, maxima)
-        _shortlist(scores, _floor(maxima, size), columns, listed)
-        if len(tables.exact_table):
-            _rescore(states[row], columns, tables, scores)
-        for place, column in enumerate(columns):
-            _insert(log_probs[row], words[row], min(place, count), scores[column], tables.column_words[column])
-        normaliser = _log_sum_exp(scores, max(log_probs[row, 0], listed[size - 1]))
+        floor = _floor(maxima, size)
+        found, rest = _sift(scores, floor, tables, columns, listed)
+        store(listed, found, splat(NEVER))
+        cut = _floor(listed[: found + -found % LANES], size)
+        for place in range(found):
+            if listed[place] >= cut:
+                word = tables.column_words[columns[place]]
+                if len(tables.exact_table):
+                    logit = _dot(states[row], tables.exact_table[word]) * tables.exact_scales[word]
+                    listed[place] = logit + tables.exact_bias[word]
+                _insert(log_probs[row], words[row], listed[place], word)
+        normaliser = _log_sum_exp(listed[: found + -found % LANES], floor, rest)
         for place in range(count):
-            log_probs[row, place] -= normaliser
+            log_probs[row, place] -= normaliser if found >= size else np.nan  # Only NaN reaches no floor.
     return words, log_probs
 
 
@@ -74,7 +93,7 @@ def _add_further_blocks(cluster_scores: Array, tables: OutputTables, biases: Arr
     for column in range(len(codes)):
         score = splat(column_bias[column])
         for block in range(codes.shape[1]):
-            score = score + load(by_cluster, codes[column, block] * LANES)
+            score = score + load(by_cluster, codes[column, block] * LANES, score)
         store(sums, 0, score)
         for row in range(len(cluster_scores)):
             biases[row, column] = sums[row]
@@ -91,56 +110,65 @@ def _score(
     for cluster in range(len(clusters)):
         shared = splat(clusters[cluster])
         for at in range(cluster * size, (cluster + 1) * size, LANES):
-            exclusive = load(sums, at) * load(column_scales, at)
-            score = multiply_add(exclusive, splat(scale), load(column_bias, at) + shared)
+            prefetch(sums, at + 2048)
+            exclusive, group = load(sums, at, shared) * load(column_scales, at, shared), at & (GROUPS - 1)
+            score = multiply_add(exclusive, scale, load(column_bias, at, shared) + shared)
             store(scores, at, score)
-            store(maxima, at % GROUPS, larger(load(maxima, at % GROUPS), score))
+            store(maxima, group, larger(load(maxima, group, score), score))
 
 
 @njit
-def _floor(maxima: Array, size: int) -> float:
-    """A score that at least `size` columns reach, and few more: by bisection over the groups' maxima."""
-    low, high = maxima[0], maxima[0]
-    for value in maxima:
-        low, high = min(low, value), max(high, value)
-    if size > GROUPS:
-        return NEVER
-    for _ in range(10):
-        middle = np.float32((low + high) / 2)
-        reached = 0
-        for group in range(GROUPS):
-            reached += maxima[group] >= middle
-        low, high = (middle, high) if reached >= size else (low, middle)
-    return float(low)
+def _floor(values: Array, size: int) -> float:
+    """A score that `size` values reach, by bisection. More reach it only if they tie."""
+    lowest, highest = splat(NEVER), splat(NEVER)
+    for at in range(0, len(values), LANES):
+        some = load(values, at, highest)
+        lowest, highest = larger(lowest, where_less(some, FLOOR, NEVER, 0.0 - some)), larger(highest, some)
+    low: float = -largest(lowest)
+    high, reached = largest(highest), _reaching(values, low)
+    if reached < size:
+        return FLOOR
+    for _ in range(32):
+        middle = (low + high) * np.float32(0.5)
+        reached = _reaching(values, middle)
+        if reached >= size:
+            low = middle
+        else:
+            high = middle
+        if reached == size:
+            break
+    return low
 
 
 @njit
-def _shortlist(scores: Array, floor: float, columns: Array, listed: Array) -> None:
-    """Put the best columns, which all reach `floor`, into `columns`, and their scores into `listed`."""
-    found = 0
+def _reaching(values: Array, floor: float) -> int:
+    reached = splat(0.0)
+    for at in range(0, len(values), LANES):
+        reached = reached + where_less(load(values, at, reached), floor, 0.0, 1.0)
+    return int(total(reached))
+
+
+@njit
+def _sift(scores: Array, floor: float, tables: OutputTables, columns: Array, listed: Array) -> tuple[int, float]:
+    """List the columns that reach `floor`. Returns their number, and Σ exp(score − floor) of the others."""
+    found, rest, width = 0, splat(0.0), tables.exact_table.shape[1] if len(tables.exact_table) else 0
     for at in range(0, len(scores), LANES):
-        lanes = at_least(load(scores, at), splat(floor))
+        some = load(scores, at, rest)
+        rest = rest + where_less(some, floor, exp(some - floor), 0.0)
+        lanes = at_least(some, floor)
         while lanes:
             column = at + trailing_zeros(lanes)
-            lanes &= lanes - 1
-            _insert(listed, columns, found, scores[column], column)
-            found = min(found + 1, len(columns))
-
-
-@njit
-def _rescore(state: Array, columns: Array, tables: OutputTables, scores: Array) -> None:
-    for column in columns:
-        for at in range(0, len(state), CACHE_LINE):
-            prefetch(tables.exact_table, tables.column_words[column] * len(state) + at)
-    for column in columns:
-        word = tables.column_words[column]
-        scores[column] = _dot(state, tables.exact_table[word]) * tables.exact_scales[word] + tables.exact_bias[word]
+            columns[found], listed[found] = column, scores[column]
+            found, lanes = found + 1, lanes & (lanes - 1)
+            for line in range(0, width, CACHE_LINE):
+                prefetch(tables.exact_table, tables.column_words[column] * width + line)
+    return found, total(rest)
 
 
 @njit(inline="always")
-def _insert(scores: Array, items: Array, filled: int, score: float, item: int) -> None:
-    """Insert into a list that is sorted best first. A full list loses its last entry."""
-    place = filled
+def _insert(scores: Array, items: Array, score: float, item: int) -> None:
+    """Insert into a list that is sorted best first, which loses its last entry."""
+    place = len(scores)
     while place > 0 and scores[place - 1] < score:
         if place < len(scores):
             scores[place], items[place] = scores[place - 1], items[place - 1]
@@ -158,8 +186,12 @@ def _dot(state: Array, vector: Array) -> float:
 
 
 @njit
-def _log_sum_exp(scores: Array, peak: float) -> float:
-    sums = splat(0.0)
+def _log_sum_exp(scores: Array, floor: float, rest: float) -> float:
+    """log(Σ exp(scores) + rest · exp(floor))."""
+    peaks, sums = splat(floor), splat(0.0)
     for at in range(0, len(scores), LANES):
-        sums = sums + exp(load(scores, at) - splat(peak))
-    return peak + math.log(total(sums))
+        peaks = larger(peaks, load(scores, at, peaks))
+    peak: float = largest(peaks)
+    for at in range(0, len(scores), LANES):
+        sums = sums + exp(load(scores, at, sums) - peak)
+    return peak + math.log(total(sums) + rest * math.exp(floor - peak))
