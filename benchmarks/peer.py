@@ -1,37 +1,33 @@
-"""CTranslate2 int8, set up as its users would for bulk work."""
+"""CTranslate2 int8, set up as its users would. As a script, it translates stdin: peer.py FOLDER PREFIX BEAM."""
 
+import os
+import sys
 from collections.abc import Sequence
 
-import ctranslate2
-import joblib
 from sentencepiece import SentencePieceProcessor
 
-from tolka_models.store import Store
-from tolka_models.tokenizer import PIECES
+BATCH_ROWS = 64  # Its best of 16, 32 and 64 sentences: 64 at beam 1, and 32 above.
 
 
 class Peer:
-    """The same call as `Translator.translate`, returning strings. Tokenizing is part of the work."""
+    """Tokenizing is part of the work. `folder` has the converted model and its vocabulary.spm."""
 
-    def __init__(self, model: str, batch_size: int) -> None:
-        store = Store()
-        bundle = store.open(model)
-        converter = ctranslate2.converters.TransformersConverter(model)
-        folder = store.derive(
-            "peer",
-            model,
-            ctranslate2.__version__,
-            lambda draft: converter.convert(str(draft), quantization="int8", force=True),
-        )
+    def __init__(self, folder: str, device: str = "cpu") -> None:
+        sys.modules.update(torch=None, transformers=None)  # It would import both, though only to convert.
+        import ctranslate2
+
+        threads, kind = (len(os.sched_getaffinity(0)), "int8") if device == "cpu" else (1, "float16")
         self._translator = ctranslate2.Translator(
-            str(folder), compute_type="int8", inter_threads=joblib.cpu_count(), intra_threads=1
+            folder, device, compute_type=kind, inter_threads=threads, intra_threads=1
         )
-        self._pieces = SentencePieceProcessor(model_file=str(bundle.folder / PIECES))
-        self._prefixes = {(pair.source, pair.target): pair.prefix for pair in bundle.description.pairs}
-        self._batch_size = batch_size
+        self._pieces = SentencePieceProcessor(model_file=f"{folder}/vocabulary.spm")
 
-    def translate(self, texts: Sequence[str], source: str, target: str, beam: int) -> list[str]:
-        prefix = self._prefixes[source, target]
+    def translate(self, texts: Sequence[str], prefix: str, beam: int) -> list[str]:
         tokens = [[*self._pieces.encode(prefix + text, out_type=str), "</s>"] for text in texts]
-        results = self._translator.translate_batch(tokens, beam_size=beam, max_batch_size=self._batch_size)
+        results = self._translator.translate_batch(tokens, beam_size=beam, max_batch_size=BATCH_ROWS // min(beam, 2))
         return [self._pieces.decode(result.hypotheses[0]) for result in results]
+
+
+if __name__ == "__main__":
+    lines = sys.stdin.read().split("\n")
+    print(*Peer(sys.argv[1]).translate(lines, sys.argv[2], int(sys.argv[3])), sep="\n", end="")

@@ -268,9 +268,10 @@ def test_a_bad_glossary_is_named(tmp_path, data, message):
 
 def test_a_translation_is_not_cut_off_at_the_models_longest(translator):
     text = (
-        "The neighbourhood watchdog's thoughtless whistleblower, whose far-fetched paperwork outweighed the shortcomings "
-        "of the shipowners, nevertheless warned the wholesale stakeholders about overdue healthcare spending, overcrowded "
-        "nursing homes, childcare drawbacks, wildlife smuggling, wastewater leaks, breathtaking layoffs and a horse."
+        "The neighbourhood watchdog's thoughtless whistleblower, whose far-fetched paperwork outweighed the "
+        "shortcomings of the shipowners, nevertheless warned the wholesale stakeholders about overdue healthcare "
+        "spending, overcrowded nursing homes, childcare drawbacks, wildlife smuggling, wastewater leaks, "
+        "breathtaking layoffs and a horse."
     )
     (result,) = translator.translate([text], "en", "fr")
     assert result.text.endswith("cheval.") and result.repairs == ("dropped",)

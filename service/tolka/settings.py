@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-BATCH_ROWS = 128
-CACHE_TOKENS = 16384
+BATCH_ROWS = 192
+CACHE_TOKENS = 32768
 MODEL_MEMORY = 4096  # MB
 MAX_QUEUE = 20_000
 SENTENCE_CACHE = 16  # MB, in a server.

@@ -8,9 +8,11 @@ from typing import Literal
 import onnxruntime as ort
 from safetensors.numpy import load_file
 
+from tolka.engine.kernels.vectors import aligned
 from tolka.errors import DeviceError
 from tolka_models.errors import DamagedError, describe
 from tolka_models.graph.plan import PLAN, TABLES, Plan
+from tolka_models.spec import Array
 
 Device = Literal["cpu", "cuda"]
 CUDA = "CUDAExecutionProvider"
@@ -24,7 +26,8 @@ class Graphs:
         ort.disable_telemetry_events()  # For a program that loaded ONNX Runtime before Tolka.
         try:
             self.plan = Plan.model_validate_json((folder / PLAN).read_bytes())
-            self.tables = load_file(folder / TABLES) if self.plan.form == "cut" else {}
+            tables = load_file(folder / TABLES) if self.plan.form == "cut" else {}
+            self.tables = {name: _aligned_copy(table) for name, table in tables.items()}
             pieces = (*self.plan.encoder, *self.plan.decoder)
             self.sessions = {piece.file: _session(folder / piece.file, device) for piece in pieces}
         except DeviceError:
@@ -47,6 +50,12 @@ def choose_device(wanted: str) -> Device:
         log.warning("Using the CPU, because CUDA does not work: %s", describe(error))
         return "cpu"
     return "cuda"
+
+
+def _aligned_copy(table: Array) -> Array:
+    copy: Array = aligned(table.size, table.ravel()).reshape(table.shape)
+    copy[...] = table
+    return copy
 
 
 def _try_cuda() -> None:

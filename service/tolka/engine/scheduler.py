@@ -138,7 +138,8 @@ class Scheduler:
         """Sentences for a worker that has `running` already. An idle one waits up to `wait` s. None means stop."""
         with self._changed:
             self._running[worker] = running
-            self._changed.wait_for(lambda: running or self.stopped or any(self._lanes.values()), wait)
+            if not self._changed.wait_for(lambda: running or self.stopped or self._is_wanted(worker), wait):
+                return []
             if self.stopped:
                 return None
             share = math.ceil((self.waiting + sum(self._running)) / len(self._running)) - running
@@ -146,6 +147,8 @@ class Scheduler:
             for lane, room in rooms.items():
                 self._fill(taken, lane, room, share)
             self._running[worker] += len(taken)
+            if taken and not running and self.waiting:
+                self._changed.notify_all()  # The next idle worker's turn has come.
             return taken
 
     def close(self, cause: str = "The engine has stopped") -> None:
@@ -155,6 +158,10 @@ class Scheduler:
             self._changed.notify_all()
         for job in list(self._open.values()):
             job.fail(EngineError(self.stopped))
+
+    def _is_wanted(self, worker: int) -> bool:
+        """Idle workers start in order, so that light work stays on one core, whose caches hold its weights."""
+        return any(self._lanes.values()) and all(self._running[:worker])
 
     def _check_room(self, lane: Lane) -> None:
         if self.stopped:

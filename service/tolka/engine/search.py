@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from tolka.engine.kernels.beams import BEAM, ROW, extended, promising
 from tolka.engine.runners import Runner
 from tolka.engine.slots import ENDED, Step, extend
-from tolka_models.graph.plan import NEVER
 from tolka_models.spec import Array
 from tolka_models.tokenizer import SpecialTokens
 
@@ -47,23 +47,6 @@ class Hypothesis:
 
 
 Trail = tuple[Array, "Trail"] | None  # A row's alignment, then its parent's trail.
-
-BEAM = np.dtype(
-    [
-        ("width", np.int32),
-        ("n_best", np.int32),
-        ("max_length", np.int32),
-        ("margin", np.float32),
-        ("length_penalty", np.float64),
-        ("aligned_tokens", np.int32),  # The source's length, or 0 for no alignment.
-        ("forced", np.int32),  # Or −1.
-        ("patience", np.int32),  # How many finished hypotheses must beat every open one to end the beam.
-        ("bar", np.float64),  # The score that an open row must beat for the beam to go on.
-    ]
-)
-ROW = np.dtype(
-    [("beam", np.int32), ("parent", np.int32), ("token", np.int32), ("position", np.int32), ("score", np.float32)]
-)
 
 
 class Search:
@@ -113,32 +96,11 @@ class Search:
 
     def step(self) -> dict[int, list[Hypothesis]]:
         """Extend every row by one token. Returns the sentences that ended, as `release` does."""
-        candidates = self._candidates()
-        settings = self._beams[candidates["beam"]]
-        best = np.searchsorted(candidates["beam"], candidates["beam"])  # Of each candidate's beam.
-        rank = np.arange(len(candidates)) - best
-        ends = candidates["token"] == self._special.end
-        endings_ahead = np.cumsum(ends) - ends
-        leaders = np.full(len(self._beams), -np.inf, np.float32)
-        leaders[candidates["beam"]] = candidates["score"][best]
-        near = candidates["score"] >= self._by_sentence(leaders)[candidates["beam"]] - settings["margin"]
-        kept = (near | (rank < settings["n_best"])) & (candidates["score"] > NEVER / 2)
-
-        for ending in candidates[kept & ends & (rank < settings["width"])]:
-            self._finish(ending, truncated=False)
-        rows = candidates[kept & ~ends & (rank - (endings_ahead - endings_ahead[best]) < settings["width"])]
-
-        settings = self._beams[rows["beam"]]
-        at_limit = rows["position"] >= settings["max_length"]
-        for row in rows[at_limit]:
-            self._finish(row, truncated=True)
-        outlook = np.full(len(self._beams), -np.inf)  # Each beam's best open row, as if it ended now.
-        normalised = rows["score"] / rows["position"] ** settings["length_penalty"]
-        np.maximum.at(outlook, rows["beam"][~at_limit], normalised[~at_limit])
-        going = outlook > self._beams["bar"]
-        going &= (self._by_sentence(outlook) > self._by_sentence(self._beams["bar"])) | np.isinf(self._beams["margin"])
-        self._rows = rows[going[rows["beam"]]]
-        return {seat: self._vacate(seat) for seat in self._seated - set(self.row_seats.tolist())}
+        rows, finished = extended(self._rows, *self._next_words(), self._beams, self._special.end)
+        for row in finished.tolist():
+            self._finish(*row)
+        self._rows = promising(rows, self._beams, self.runner.directions)
+        return {seat: self._vacate(seat) for seat in self._seated.difference(self.row_seats.tolist())}
 
     def release(self, seat: int) -> list[Hypothesis]:
         """Take a sentence out of the batch, ended or not. Returns each direction's `n_best`, together, best first."""
@@ -153,41 +115,24 @@ class Search:
         pool = [hypothesis for beam in self._beams_of(seat) for hypothesis in self._finished.pop(beam)[:n_best]]
         return sorted(pool, key=Hypothesis.rank)
 
-    def _by_sentence(self, values: Array) -> Array:
-        """For each beam, the larger of its value and the other direction's."""
-        return values if self.runner.directions == 1 else np.maximum(values[::2], values[1::2]).repeat(2)
-
     def _beams_of(self, seat: int) -> range:
         return range(2 * seat, 2 * seat + self.runner.directions)
 
-    def _candidates(self) -> Array:
-        """Each row's best extensions, as rows, sorted by beam and then best first."""
-        beams, parents, tokens, positions = (
-            self._rows[name].copy() for name in ("beam", "parent", "token", "position")
-        )
-        count = int(self._beams["width"][beams].max()) + 1  # One of them may be the end token.
+    def _next_words(self) -> tuple[Array, Array]:
+        """Each row's best words, and their log-probabilities."""
+        beams, parents, tokens, positions, _ = self._rows.view(np.int32).reshape(len(self._rows), -1).T.copy()
         partners = self._partners(beams) if self.runner.directions == 2 else None
-        aligned = np.flatnonzero(self._beams["aligned_tokens"][beams]).tolist()
+        aligned = self._beams["aligned_tokens"][beams].nonzero()[0].tolist()
         step = Step(beams >> 1, parents, tokens, positions, beams & 1, partners, bool(aligned))
+        count = max(self._beams["width"][beams].tolist()) + 1  # One of them may be the end token.
         words, log_probs, alignment = self.runner.step(step, count)
-        if np.isnan(log_probs).any():
+        if math.isnan(sum(log_probs[:, 0].tolist())):
             raise ArithmeticError("the model's scores are not numbers")
         self._tokens = extend(self._tokens, parents, positions, tokens)
         self._trails = {
             row: (alignment[row].copy(), self._trails[parents[row]]) if positions[row] else None for row in aligned
         }
-
-        forced = self._beams["forced"][beams]
-        if (opening := (forced >= 0) & (positions == 0)).any():
-            words[opening, 0], log_probs[opening, 0], log_probs[opening, 1:] = forced[opening], 0, NEVER
-        candidates = np.empty(words.shape, ROW)
-        candidates["beam"] = beams[:, None]
-        candidates["parent"] = np.arange(len(beams))[:, None]
-        candidates["token"] = words
-        candidates["position"] = positions[:, None] + 1
-        empty = (words == self._special.end) & (positions == (forced >= 0))[:, None]
-        candidates["score"] = np.where(empty, NEVER, self._rows["score"][:, None] + log_probs)
-        return candidates.take(np.lexsort((-candidates["score"].ravel(), candidates["beam"].ravel())))
+        return words, log_probs
 
     def _partners(self, beams: Array) -> Array:
         rows, other = np.arange(len(beams)), beams ^ 1
@@ -196,8 +141,8 @@ class Search:
         np.minimum.at(firsts, beams, rows)
         return np.where(sizes[other], firsts[other] + np.minimum(rows - firsts[beams], sizes[other] - 1), ENDED)
 
-    def _finish(self, row: np.void, truncated: bool) -> None:
-        beam, parent, token, length, score = row.item()
+    def _finish(self, beam: int, parent: int, token: int, length: int, score: float) -> None:
+        truncated = token != self._special.end
         *_, length_penalty, aligned_tokens, forced, patience, _ = self._beams[beam].item()
         tokens = (*self._tokens[parent, 1:length].tolist(), *([token] if truncated else []))
         finished, backward = self._finished[beam], bool(beam & 1)

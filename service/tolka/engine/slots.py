@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 
 from tolka_models.spec import Array
 
@@ -73,7 +74,7 @@ class SlotBook:
         lengths = [len(source) for source in sources]
         owners = np.repeat(seats, lengths)
         positions = np.concatenate([np.arange(length, dtype=np.int32) for length in lengths])
-        slots = self._take(owners)
+        slots = _take(self._owners, owners)
         self._sources[owners, positions] = slots
         self._source_lengths[seats] = lengths
         keys = self._source_keys(owners)
@@ -82,7 +83,7 @@ class SlotBook:
 
     def step(self, step: Step) -> Batch:
         """The decoder's batch."""
-        slots = self._take(step.seats)
+        slots = _take(self._owners, step.seats)
         self._history = extend(self._history, step.parents, step.positions, slots)
         own = Keys(self._history, step.positions + 1)
         if step.partners is not None:
@@ -93,11 +94,6 @@ class SlotBook:
     def release(self, seat: int) -> None:
         self._owners[self._owners == seat] = FREE
 
-    def _take(self, owners: Array) -> Array:
-        slots = np.flatnonzero(self._owners == FREE)[: len(owners)]
-        self._owners[slots] = owners
-        return slots
-
     def _partner_keys(self, own: Keys, parents: Array, partners: Array) -> Keys:
         keys, alone = Keys(own.slots[partners], own.counts[partners]), partners == ENDED
         width = min(self._future.slots.shape[1], keys.slots.shape[1])
@@ -106,15 +102,38 @@ class SlotBook:
         return keys
 
     def _source_keys(self, seats: Array) -> Keys:
-        counts = self._source_lengths[seats]
-        return Keys(self._sources[seats, : counts.max()], counts)
+        return Keys(*_rows_of(self._sources, self._source_lengths, seats))
 
 
+@njit(cache=True)
 def extend(table: Array, parents: Array, positions: Array, values: Array) -> Array:
     """A table whose row r is its parent's row up to positions[r], and has values[r] there."""
     extended = np.zeros((len(parents), positions.max() + 1), np.int32)
-    old = positions > 0
-    width = min(table.shape[1], extended.shape[1])
-    extended[old, :width] = table[parents[old], :width]
-    extended[np.arange(len(parents)), positions] = values
+    for row, position in enumerate(positions):
+        for column in range(position):
+            extended[row, column] = table[parents[row], column]
+        extended[row, position] = values[row]
     return extended
+
+
+@njit(cache=True)
+def _take(owners: Array, seats: Array) -> Array:
+    """A free slot for each of `seats`."""
+    slots, taken = np.empty(len(seats), np.int64), 0
+    for slot in range(len(owners)):
+        if owners[slot] == FREE:
+            owners[slot], slots[taken] = seats[taken], slot
+            taken += 1
+            if taken == len(seats):
+                return slots
+    raise MemoryError("the cache is full")
+
+
+@njit(cache=True)
+def _rows_of(table: Array, lengths: Array, rows: Array) -> tuple[Array, Array]:
+    counts = lengths[rows]
+    result = np.zeros((len(rows), counts.max()), np.int32)
+    for index, row in enumerate(rows):
+        for column in range(counts[index]):
+            result[index, column] = table[row, column]
+    return result, counts

@@ -113,9 +113,10 @@ class Sentences:
         """The first of the least faulty hypotheses, with the other faultless ones as its alternatives."""
         route, search = self.route, self.search
         tokens = route.tokenizer.encode(prompt.text)
+        limit = search.length_limit(len(tokens))
         task = Task(
             source=route.tokenizer.source(tokens, route.pair),
-            max_length=search.length_limit(len(tokens)),
+            max_length=min(limit, search.max_target_tokens) if self.repair else limit,
             beam=max(beam, n_best),
             n_best=n_best,
             margin=search.margin or math.inf,
@@ -139,10 +140,10 @@ class Sentences:
 
     def _faults(self, prompt: Prompt, source_tokens: int, answer: str, hypothesis: Hypothesis) -> list[Fault]:
         found = [*prompt.faults(answer), *faults(prompt.text, answer, self.route.languages)]
-        if hypothesis.truncated and Fault(Harm.LOOP) not in found:
-            found.append(Fault(Harm.LOOP, "it reached its length limit"))
         if len(hypothesis.tokens) >= self.search.max_target_tokens:
             found.append(_CUT)
+        if hypothesis.truncated and Fault(Harm.LOOP) not in found:
+            found.append(Fault(Harm.LOOP, "it reached its length limit"))
         invented = self._doubtful(hypothesis) and ignores_source(hypothesis, source_tokens)
         if invented and Fault(Harm.INVENTED) not in found:
             found.append(Fault(Harm.INVENTED))

@@ -1,1 +1,1 @@
-"""Numba kernels for the cut graph. They release the GIL, and treat each row on its own."""
+"""Numba kernels for the search and the cut graph. The cut graph's release the GIL, and treat each row on its own."""

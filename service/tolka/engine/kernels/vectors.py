@@ -13,7 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
 from tolka_models.graph.plan import LANES
 from tolka_models.spec import Array
@@ -254,9 +254,9 @@ def exp(x: Any) -> Any:
     return series * _low_bits_as_exponent(rounded)
 
 
-@njit(cache=True)
+@register_jitable
 def aligned(size: int, like: Array) -> Array:
-    """An unfilled array with the elements of `like`, which starts on a cache line."""
+    """An unfilled array with the elements of `like`, which starts on a cache line. Python can call it too."""
     space = np.empty(size + CACHE_LINE, like.dtype)
     start = (CACHE_LINE - np.int64(space.ctypes.data) % CACHE_LINE) // space.itemsize
     return space[start : start + size]
