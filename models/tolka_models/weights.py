@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Literal
 
-import ml_dtypes  # noqa: F401  (teaches NumPy the bfloat16 of many checkpoints)
 import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save

@@ -31,7 +31,9 @@ class CutLayers(Layers):
         self._cut(kind="store", layer=layer, projected=keys_and_values)
 
     def choose(self, state: str) -> list[str]:
-        """Stop at the products: the kernels add them up, shortlist and rescore."""
+        """A piece of its own, which stops at the products: the kernels add them up, shortlist and rescore."""
+        state = self.op("Identity", state, to_name="states")
+        self._pieces.append((self.nodes.take(), None))
         rows, clusters = self.output.split(state)
         sums, row_scales, column_scales = self.products.unscaled(rows, self.output.matrix)
         exact = self.output.exact_table
@@ -46,7 +48,7 @@ class CutLayers(Layers):
             "exact_bias": self.output.exact_bias,
         }
         self.nodes.declare("sums", INT32 if isinstance(self.products, Int8Products) else FLOAT, None, None)
-        outputs = {"sums": sums, "row_scales": row_scales, "cluster_scores": clusters, "states": state}
+        outputs = {"sums": sums, "row_scales": row_scales, "cluster_scores": clusters}
         return [self.op("Identity", value, to_name=name) for name, value in outputs.items()]
 
     def to_heads(self, array: Array) -> Array:

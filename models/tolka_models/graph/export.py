@@ -24,6 +24,7 @@ def export(model: Model, form: Form, precision: Precision, folder: Path) -> None
         heads=layers.spec.heads,
         head_width=layers.head_width,
         shortlist=layers.output.shortlist,
+        output_rows=layers.output.rows_at_once,
         directions=layers.spec.directions,
         states=dict.fromkeys(layers.states, layers.spec.width),
         encoder=encoder,

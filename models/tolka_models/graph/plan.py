@@ -45,6 +45,7 @@ class Plan(Record):
     heads: int
     head_width: int
     shortlist: int
+    output_rows: int  # How many rows the last piece of a cut decoder is best run on.
     directions: int
     states: dict[str, int]  # A recurrent decoder's inputs and their widths. Each has an output, new_<name>.
     encoder: tuple[Piece, ...]

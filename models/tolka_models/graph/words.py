@@ -10,6 +10,8 @@ from tolka_models.graph.plan import LANES, NEVER
 from tolka_models.graph.products import FloatProducts, Rows
 from tolka_models.spec import MAX_BEAM, Array, CompactPVQ, RescoredPVQ
 
+CACHED_SCORES = 750_000
+
 
 class WordTables:
     """Scores for the whole vocabulary, laid out as K clusters of equally many columns.
@@ -46,6 +48,8 @@ class WordTables:
         self.matrix = matrix[self.words]
         self.bias = np.where(usable, bias[self.words], NEVER).astype(np.float32)
         self.shortlist = min(candidates, int(usable.sum()))
+        # Few enough for their scores to stay in the processor's cache, but enough to pay for reading the matrix.
+        self.rows_at_once = max(CACHED_SCORES // len(columns), math.ceil(matrix.shape[1] / 6))
 
     def split(self, state: str) -> tuple[Rows, str]:
         """The rows that `matrix` multiplies, and the cluster scores [R, blocks·K]."""

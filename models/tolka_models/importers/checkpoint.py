@@ -64,6 +64,8 @@ class Checkpoint:
 
     def tensors(self, renames: Iterable[tuple[str, str]]) -> dict[str, Array]:
         """All weights, each name rewritten by every pattern in turn."""
+        import ml_dtypes  # noqa: F401  (teaches NumPy the bfloat16 of many checkpoints, and is slow to import)
+
         paths = sorted(self.folder.glob(SAFETENSORS)) or sorted(self.folder.glob(PICKLES))
         if not paths:
             raise ValueError("it has no model.safetensors or pytorch_model.bin")

@@ -94,11 +94,19 @@ class CutRunner(Runner):
 
     def _decode(self, batch: Batch, count: int, align: bool) -> Choices:
         alignment = np.zeros(batch.source.slots.shape, np.float32) if align else NO_ALIGNMENT
-        values = self._run(self.plan.decoder, batch, alignment)
+        values = self._run(self.plan.decoder[:-1], batch, alignment)
         self._states = {name: values[f"new_{name}"] for name in self._states}
-        products = (values[name] for name in ("sums", "row_scales", "cluster_scores", "states"))
-        words, log_probs = best_words(*products, self._output, self.plan.shortlist, count)
+        states = values["states"]
+        size = math.ceil(len(states) / math.ceil(len(states) / self.plan.output_rows))
+        best = [self._choose(states[first : first + size], count) for first in range(0, len(states), size)]
+        words, log_probs = best[0] if len(best) == 1 else map(np.concatenate, zip(*best, strict=True))
         return Choices(words, log_probs, alignment)
+
+    def _choose(self, states: Array, count: int) -> tuple[Array, Array]:
+        session = self.graphs.sessions[self.plan.decoder[-1].file]
+        products = session.run(("sums", "row_scales", "cluster_scores"), {"states": states})
+        best: tuple[Array, Array] = best_words(*products, states, self._output, self.plan.shortlist, count)
+        return best
 
     def _run(self, pieces: Sequence[Piece], batch: Batch, alignment: Array) -> dict[str, Array]:
         values = batch.inputs | self._states

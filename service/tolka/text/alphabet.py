@@ -88,8 +88,10 @@ class Speller:
             for letter, count in usual.items()
             if count >= 5 and letter.isalpha() and not all(map(self._alphabet.writes, letter + letter.upper()))
         ]
-        missing = set(letters)
-        kept = {word: rarity for rarity, words in enumerate(lists) for word in filterfalse(missing.isdisjoint, words)}
+        # Only joined words outlive the lists, since single ones would keep all their memory from being given back.
+        joined = [" ".join(filterfalse(set(letters).isdisjoint, words)) for words in lists]
+        del lists
+        kept = {word: rarity for rarity, words in enumerate(joined) for word in words.split()}
         return letters, sorted(kept), kept
 
     def _restored(self, word: str, first: bool) -> str:
