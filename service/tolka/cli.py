@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, BinaryIO, get_args
@@ -88,8 +89,17 @@ def serve(host: str, port: int, root_path: str, glossary: tuple[str, ...], **opt
     options["api_keys"] = read_keys(options["api_keys"]) if options["api_keys"] else {}
     settings = ServerSettings(**{field.name: options.pop(field.name) for field in fields(ServerSettings)})
     sys.setswitchinterval(SWITCH_SECONDS)
+    allow_many_connections()
     with Translator(**options, glossaries=_glossaries(glossary, None)) as translator:
         uvicorn.run(create_app(translator, settings), host=host, port=port, root_path=root_path, access_log=False)
+
+
+def allow_many_connections() -> None:
+    """The usual limit of 1,024 open files would drop the connections that ought to get a refusal."""
+    with suppress(ImportError, ValueError):  # Windows has no such limit, and macOS may refuse.
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 
 
 @main.command()

@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 from tolka.translation import Translation
 
 T = TypeVar("T")
-# Work in several steps: it yields what it must wait for, and is sent the result.
-Steps = Generator[Future[Any], Any, T]
+# Work in several steps: it yields what it must wait for, and is sent the result on a decoding thread.
+# Before a step that may take long, it yields None to go on in a thread of its own.
+Steps = Generator[Future[Any] | None, Any, T]
 
 
 class Pending:
@@ -39,6 +40,8 @@ class Pending:
             except Exception as error:
                 self.future.set_exception(error)
             else:
+                if awaited is None:
+                    return threading.Thread(target=self._advance, args=(None,), daemon=True).start()
                 self.future.add_done_callback(lambda _: awaited.cancel())
                 awaited.add_done_callback(self._resume)
 
@@ -48,5 +51,5 @@ class Pending:
         if error := awaited.exception():
             with suppress(InvalidStateError):
                 self.future.set_exception(error)
-        else:  # This is a decoding thread, and the next step may be long, or load a model.
-            threading.Thread(target=self._advance, args=(awaited.result(),), daemon=True).start()
+        else:
+            self._advance(awaited.result())

@@ -14,7 +14,7 @@ from tolka.catalogue import Catalogue, Leg, PathName
 from tolka.documents import html
 from tolka.documents.files import translate_file
 from tolka.engine.graphs import choose_device
-from tolka.engine.scheduler import Room
+from tolka.engine.scheduler import SHORT_JOB, Room
 from tolka.errors import InputError
 from tolka.pending import Pending, Steps
 from tolka.settings import BATCH_ROWS, CACHE_TOKENS, MODEL_MEMORY
@@ -237,6 +237,8 @@ class Translator:
             self.catalogue.legs(language, order.target, order.model)  # Refuses before any work is done.
         results: dict[int, Translation] = {}
         for language, indices in groups.items():
+            if results:
+                yield None
             translations = yield from self._stated([passages[index] for index in indices], language, order)
             results.update(zip(indices, translations, strict=True))
         return [replace(results[index], detected=detection) for index, detection in enumerate(found)]
@@ -251,6 +253,7 @@ class Translator:
         if len(legs) == 1:
             return (yield from self._leg(legs[0], passages, order, terms))
         firsts = yield from self._leg(legs[0], passages, replace(order, alternatives=0), terms)
+        yield None
         halfway = [
             replace(passage, items=first.items, original=None) for passage, first in zip(passages, firsts, strict=True)
         ]
@@ -266,7 +269,9 @@ class Translator:
             sentences = Sentences(model.route(leg.source, leg.target), search, 1 + order.alternatives, self._repair)
             drafts = [Draft(passage, sentences, terms) for passage in passages]
             queued = model.engine.run([routine for draft in drafts for routine in draft.routines])
-        outcomes = iter((yield queued))
+        outcomes = iter(results := (yield queued))
+        if len(results) > SHORT_JOB:
+            yield None
         return [draft.complete(outcomes) for draft in drafts]
 
 

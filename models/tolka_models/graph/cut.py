@@ -15,6 +15,10 @@ class CutLayers(Layers):
     def __init__(self, model: Model, nodes: Nodes, products: FloatProducts) -> None:
         super().__init__(model, nodes, products)
         self._pieces: list[tuple[list[onnx.NodeProto], Attention | None]] = []
+        exact = self.output.exact_table
+        table, scales = self.products.table(np.zeros((0, self.spec.width), np.float32) if exact is None else exact)
+        self.tables |= {"exact_table": table, "exact_scales": scales * self.spec.output_scale}
+        nodes.feed("exact_table", table)  # A tied embedding is then in memory once.
 
     def attend_self(self, side: Side, layer: int, projected: str) -> str:
         # The encoder borrows the first layer of its sentences' slots, which `store_source` then fills.
@@ -36,15 +40,11 @@ class CutLayers(Layers):
         self._pieces.append((self.nodes.take(), None))
         rows, clusters = self.output.split(state)
         sums, row_scales, column_scales = self.products.unscaled(rows, self.output.matrix)
-        exact = self.output.exact_table
-        table, scales = self.products.table(np.zeros((0, self.spec.width), np.float32) if exact is None else exact)
         self.tables |= {
             "column_scales": column_scales,
             "column_bias": self.output.bias,
             "column_words": self.output.words,
             "further_codes": self.output.further_codes,
-            "exact_table": table,
-            "exact_scales": scales * self.spec.output_scale,
             "exact_bias": self.output.exact_bias,
         }
         self.nodes.declare("sums", INT32 if isinstance(self.products, Int8Products) else FLOAT, None, None)

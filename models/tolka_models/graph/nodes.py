@@ -28,6 +28,7 @@ class Nodes:
         self.written: list[onnx.NodeProto] = []
         self._constants: dict[str, TensorProto] = {}
         self._signatures: dict[str, Signature] = {}
+        self._fed: dict[str, str] = {}
         self._names = 0
 
     def name(self, hint: str) -> str:
@@ -38,6 +39,10 @@ class Nodes:
         """Give a graph input or output its type. Undeclared ones are float32 matrices."""
         self._signatures[name] = (element, shape)
         return name
+
+    def feed(self, name: str, array: Array) -> None:
+        """Wherever `array` is an operand, read the graph input `name` instead."""
+        self._fed[_digest(array)] = self.declare(name, helper.np_dtype_to_tensor_dtype(array.dtype), *array.shape)
 
     def op(self, kind: str, *operands: Operand, to_name: str = "", **attributes: Any) -> str:
         """Add a node with one result. Floats become float32 constants, and lists int64 ones."""
@@ -71,10 +76,10 @@ class Nodes:
 
     def _constant(self, value: Array | np.generic | float | list[int]) -> str:
         array = np.asarray(value, np.float32 if isinstance(value, float) else None)
-        data = array.tobytes()
-        name = "constant_" + hashlib.sha256(f"{array.dtype}{array.shape}".encode() + data).hexdigest()[:16]
+        if (name := _digest(array)) in self._fed:
+            return self._fed[name]
         if name not in self._constants:
-            small = len(data) <= PAGE
+            small = array.nbytes <= PAGE
             self._constants[name] = numpy_helper.from_array(array, name) if small else self._append(name, array)
         return name
 
@@ -88,6 +93,10 @@ class Nodes:
                 tensor.external_data.add(key=key, value=str(value))
             file.write(array.tobytes())
         return tensor
+
+
+def _digest(array: Array) -> str:
+    return "constant_" + hashlib.sha256(f"{array.dtype}{array.shape}".encode() + array.tobytes()).hexdigest()[:16]
 
 
 def _reads(nodes: Sequence[onnx.NodeProto]) -> Iterable[str]:

@@ -67,27 +67,24 @@ class CutRunner(Runner):
 
     def __init__(self, graphs: Graphs, slots: int, seats: int) -> None:
         super().__init__(graphs, slots, seats)
-        self._allocate()
         self._output = OutputTables(*(graphs.tables[name] for name in OutputTables._fields))
         self._no_bias = np.zeros((1, self.plan.heads), np.float32)
         self._heads = (0,) * self.plan.heads
+        self._allocate()
 
     def _allocate(self) -> None:
-        def empty(width: int, element: str) -> Array:
-            shape = (self.plan.layers, self._pool_shape[0], width)
-            return np.asarray(aligned(math.prod(shape), np.empty(0, element)).reshape(shape))
-
-        self._pools, self._scales = (
-            empty(self._pool_shape[1], self.plan.precision),
-            empty(2 * self.plan.heads, "float32"),
-        )
+        shape, heads = (self.plan.layers, *self._pool_shape), self.plan.heads
+        self._pools = aligned(math.prod(shape), np.empty(0, self.plan.precision)).reshape(shape)
+        # Apart, each is too small for NumPy to ask for huge pages, of which it would use a sliver.
+        self._scales = [aligned(shape[1] * 2 * heads, self._no_bias).reshape(shape[1], -1) for _ in self._pools]
 
     def rest(self) -> None:
         self._allocate()
         # ONNX Runtime shrinks its arena only at the end of a run.
         options, first = ort.RunOptions(), self.plan.encoder[0]
         options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
-        self.graphs.sessions[first.file].run(None, dict.fromkeys(first.inputs, np.zeros(1, np.int32)), options)
+        inputs = {name: self.graphs.tables.get(name, np.zeros(1, np.int32)) for name in first.inputs}
+        self.graphs.sessions[first.file].run(None, inputs, options)
 
     def _encode(self, batch: Batch) -> None:
         self._run(self.plan.encoder, batch, NO_ALIGNMENT)
@@ -109,7 +106,7 @@ class CutRunner(Runner):
         return best
 
     def _run(self, pieces: Sequence[Piece], batch: Batch, alignment: Array) -> dict[str, Array]:
-        values = batch.inputs | self._states
+        values = batch.inputs | self._states | self.graphs.tables
         for piece in pieces:
             inputs = {name: values[name] for name in piece.inputs}
             values.update(zip(piece.outputs, self.graphs.sessions[piece.file].run(piece.outputs, inputs), strict=True))

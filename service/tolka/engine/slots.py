@@ -58,8 +58,8 @@ class SlotBook:
         step 1   own = [[2, 3], [2, 4]]     parents = [0, 0]
         step 2   own = [[2, 4, 5]]          parents = [1]
 
-    A sentence's slots are freed together. The lowest free ones go first, so memory that
-    the budget allows but no batch has needed is never touched.
+    A slot is freed when no row reads it any more, as 3 is at step 2. The lowest free ones go first,
+    so memory that the budget allows but no batch has needed is never touched.
     """
 
     def __init__(self, slots: int, seats: int, max_source: int) -> None:
@@ -89,7 +89,9 @@ class SlotBook:
         if step.partners is not None:
             self._future = self._partner_keys(own, step.parents, step.partners)
         inputs = {name: getattr(step, name) for name in ("tokens", "positions", "parents", "directions")}
-        return Batch(inputs, slots, own, self._source_keys(step.seats), self._future)
+        source = self._source_keys(step.seats)
+        _free_the_rest(self._owners, (own.slots, source.slots, self._future.slots))
+        return Batch(inputs, slots, own, source, self._future)
 
     def release(self, seat: int) -> None:
         self._owners[self._owners == seat] = FREE
@@ -127,6 +129,16 @@ def _take(owners: Array, seats: Array) -> Array:
             if taken == len(seats):
                 return slots
     raise MemoryError("the cache is full")
+
+
+@njit(cache=True)
+def _free_the_rest(owners: Array, read: tuple[Array, ...]) -> None:
+    held = np.zeros(len(owners), np.bool_)
+    for slots in read:
+        for slot in slots.flat:
+            held[slot] = True
+    for slot in range(len(owners)):
+        owners[slot] = owners[slot] if held[slot] else FREE
 
 
 @njit(cache=True)

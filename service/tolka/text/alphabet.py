@@ -1,15 +1,13 @@
 """The characters that a model can read and write, and the letters that it needs but lacks."""
 
 import unicodedata
-from bisect import bisect_left
 from collections import Counter
 from functools import cached_property, lru_cache, partial
 from itertools import filterfalse, product
-from os.path import commonprefix
 
 import regex
 
-from tolka.text.words import UNLISTED, by_rarity
+from tolka.text.words import RAREST, WordList, by_rarity
 from tolka_models.tokenizer import UNKNOWN_MARK, TextSide, Tokenizer
 
 SCRIPT_PIECES = 200  # With fewer pieces in a script, a vocabulary can spell it but its model cannot.
@@ -79,23 +77,21 @@ class Speller:
         return text
 
     @cached_property
-    def _lexicon(self) -> tuple[list[str], list[str], dict[str, int]]:
-        """The letters that are missing in either case, and the words that hold one: sorted, and with their rarity."""
-        lists = by_rarity(self._language, "best")
-        usual = Counter("".join(word for words in lists[:UNLISTED] for word in words))
+    def _lexicon(self) -> tuple[list[str], WordList]:
+        """The letters that are missing in either case, and the words that hold one."""
+        usual: Counter[str] = Counter()
+        for words in by_rarity(self._language, "small"):
+            usual.update("".join(words))
         letters = [
             letter
             for letter, count in usual.items()
             if count >= 5 and letter.isalpha() and not all(map(self._alphabet.writes, letter + letter.upper()))
         ]
-        # Only joined words outlive the lists, since single ones would keep all their memory from being given back.
-        joined = [" ".join(filterfalse(set(letters).isdisjoint, words)) for words in lists]
-        del lists
-        kept = {word: rarity for rarity, words in enumerate(joined) for word in words.split()}
-        return letters, sorted(kept), kept
+        lists = by_rarity(self._language, "best") if letters else ()
+        return letters, WordList(filterfalse(set(letters).isdisjoint, words) for words in lists)
 
     def _restored(self, word: str, first: bool) -> str:
-        letters, _, rarity = self._lexicon
+        letters, words = self._lexicon
         parts = word.split(UNKNOWN_MARK)
         if len(parts) > 3 or not letters:
             return word
@@ -113,13 +109,10 @@ class Speller:
             candidates.append("".join(part + letter for part, letter in zip(parts, [*cased, ""], strict=True)))
         best = max((each for each in candidates if len(each) == len(word)), key=self._plausibility, default=word)
         if len(word) == 1:
-            return best if rarity.get(best.casefold(), COMMON + 1) <= COMMON else word
+            return best if words.rarities([best], RAREST)[0] <= COMMON else word
         return best if self._plausibility(best)[0] >= min(len(word), word.index(UNKNOWN_MARK) + 3) else word
 
     def _plausibility(self, word: str) -> tuple[int, float]:
         """How much of its start a listed word shares, as a compound's first part does; then how common it is."""
-        _, ordered, rarity = self._lexicon
-        word = word.casefold()
-        place = bisect_left(ordered, word)
-        shared = max(len(commonprefix([word, other])) for other in ordered[max(place - 1, 0) : place + 1])  # noqa: RUF071
-        return shared, -rarity.get(word, float("inf"))
+        words = self._lexicon[1]
+        return words.shared_start(word), -words.rarities([word], RAREST)[0]

@@ -142,7 +142,7 @@ class Sentences:
         found = [*prompt.faults(answer), *faults(prompt.text, answer, self.route.languages)]
         if len(hypothesis.tokens) >= self.search.max_target_tokens:
             found.append(_CUT)
-        if hypothesis.truncated and Fault(Harm.LOOP) not in found:
+        elif hypothesis.truncated and Fault(Harm.LOOP) not in found:
             found.append(Fault(Harm.LOOP, "it reached its length limit"))
         invented = self._doubtful(hypothesis) and ignores_source(hypothesis, source_tokens)
         if invented and Fault(Harm.INVENTED) not in found:
