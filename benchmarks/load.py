@@ -15,7 +15,7 @@ import psutil
 
 from engines import peak
 from server import Server, running_server
-from tolka.cli import allow_many_connections
+from tolka.api.process import allow_many_connections
 from tolka_models.tokenizer import Pair
 from tolka_train.corpus import find_corpora
 

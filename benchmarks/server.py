@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,30 +32,33 @@ class Server:
         return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
 
-@contextmanager
-def running_server(*options: str, **popen: Any) -> Iterator[Server]:
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def is_listening(port: int) -> bool:
     with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def running_server(*options: str, port: int | None = None, **popen: Any) -> Iterator[Server]:
+    """It has its models loaded when its port opens."""
+    port = port or free_port()
     with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False) as client:
         start = time.perf_counter()
         with subprocess.Popen(
             [sys.executable, "-m", "tolka", "serve", "--port", str(port), *options], **popen
         ) as process:
             try:
-                while not _ready(client):
+                while not is_listening(port):
                     if process.poll() is not None or time.perf_counter() - start > 600:
                         raise RuntimeError("The server did not start")
                     time.sleep(0.02)
                 yield Server(process, client, time.perf_counter() - start)
             finally:
                 process.terminate()
-
-
-def _ready(client: httpx.Client) -> bool:
-    with suppress(httpx.ConnectError):
-        return client.get("/ready").status_code == 200
-    return False
 
 
 def main() -> None:

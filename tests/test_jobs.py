@@ -8,13 +8,17 @@ import time
 from pathlib import Path
 
 import pytest
+from safetensors.numpy import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from checkpoints import PAIRS
 from samples import many_sentences
 from server import running_server
 from tolka import Translator
 from tolka_models.bundle import Bundle
+from tolka_models.files import make_once
 from tolka_models.overlay import apply_overlay
+from tolka_models.store import Store
 from toy import write_toy
 
 RECIPES = Path(__file__).parent.parent / "training" / "recipes"
@@ -198,3 +202,31 @@ def test_stages_that_cannot_run_are_refused_before_any_work(data, tmp_path):
     )
     assert done.returncode == 1 and b"Stage 2 (compress) cannot run" in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["recipe.toml"]
+
+
+@pytest.mark.parametrize("recurrent", ["false", "true"])
+def test_a_student_learns_from_source_text_on_a_frozen_encoder(checkpoint, tmp_path, recurrent):
+    base = checkpoint("marian")[0]
+    recipe = f"""
+        base = "{base}"
+        student = {{ layers = [1], recurrent = {recurrent} }}
+        teacher.model = "{base}"
+        [[stage]]
+        kind = "train"
+        steps = 150
+        learning_rate = 1e-2
+        warmup_steps = 10
+        dropout = 0
+        distillation = 0.5
+        frozen = ["encoder", "embedding"]
+    """
+    for part in ("train", "dev"):
+        (tmp_path / f"{part}.de").write_text("\n".join(PAIRS), "utf-8")
+    report = run(recipe, tmp_path, tmp_path / "out")
+    assert report["after"]["dev"][0]["bleu"] == report["teacher"]["dev"][0]["bleu"] == 100
+    stored = load_file(tmp_path / "out/overlay/tables.safetensors")
+    assert {name.split(".")[0] for name in stored} == {"decoder", "output_bias"}
+    assert stored["decoder.layers.0.feed_forward.up.weight"].dtype == "int8"
+    student = apply_overlay(tmp_path / "out/overlay", Store().open(base).load())
+    with Translator(make_once(tmp_path / "student", student.write), 1) as translator:
+        assert [result.text for result in translator.translate(list(PAIRS), "de", "en")] == list(PAIRS.values())

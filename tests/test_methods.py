@@ -20,7 +20,7 @@ from tolka_train.examples import Examples
 from tolka_train.network import Network
 from tolka_train.partners import PartneredExamples, decode, decoded_corpora
 from tolka_train.recipe import PartnersStage, read_recipe
-from tolka_train.scratch import extended
+from tolka_train.scratch import adapted
 
 BOTH = {"bidirectional": True, "future_attention": True}
 RNG = np.random.default_rng(0)
@@ -98,7 +98,7 @@ def test_history_and_future_are_fused_by_gates():
 
 
 def test_a_gate_added_to_a_pretrained_model_changes_nothing(t5, tmp_path):
-    gated = extended(t5, t5.description.spec.changed(context_gate=True))
+    gated = adapted(t5, t5.description.spec.changed(context_gate=True))
     assert len(gated.weights) == len(t5.weights) + 12
     tokenizer, pair = t5.tokenizer(), t5.description.pairs[0]
     tasks = [Task(tokenizer.source(tokenizer.encode(text), pair), 40, beam=2) for text in many_sentences(4)]
@@ -110,7 +110,7 @@ def test_a_gate_added_to_a_pretrained_model_changes_nothing(t5, tmp_path):
 
 def test_added_tags_leave_the_forward_direction_as_it_was():
     plain = tiny_model()
-    tagged = extended(plain, plain.description.spec.changed(bidirectional=True))
+    tagged = adapted(plain, plain.description.spec.changed(bidirectional=True))
     forward, backward = network_log_probs(tagged, [[5, 6]], [[7, 8], [7, 8]])
     assert forward == pytest.approx(network_log_probs(plain, [[5, 6]], [[7, 8]])[0], abs=1e-5)
     assert backward != pytest.approx(forward, abs=1e-2)

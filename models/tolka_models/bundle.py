@@ -128,24 +128,27 @@ class Bundle:
         except (OSError, ValueError) as error:
             raise DamagedError(f"Cannot read {folder / MANIFEST}: {describe(error)}") from error
         self.description = self.manifest.model
-        self._vocabulary = [PIECES, *(name for name in (TARGET_PIECES, IDS) if name in self.manifest.sha256)]
+        self._vocabulary_files = [PIECES, *(name for name in (TARGET_PIECES, IDS) if name in self.manifest.sha256)]
 
     def check(self) -> None:
         """Find what damage shows without reading the weights."""
-        self._read_vocabulary()
+        self.vocabulary()
         try:
             safe_open(self._file(WEIGHTS), "numpy")
         except (OSError, SafetensorError) as error:
             raise DamagedError(f"{self.folder / WEIGHTS} is damaged: {error}") from error
 
     def tokenizer(self) -> Tokenizer:
-        return Tokenizer(self._read_vocabulary(), self.description.special_tokens)
+        return Tokenizer(self.vocabulary(), self.description.special_tokens)
 
     def load(self) -> Model:
-        return Model(self.description, read_weights(self._verified(WEIGHTS)), self._read_vocabulary())
+        return Model(self.description, read_weights(self._verified(WEIGHTS)), self.vocabulary())
+
+    def files(self) -> list[Path]:
+        return [self._file(name) for name in (MANIFEST, WEIGHTS, *self._vocabulary_files)]
 
     def size(self) -> int:
-        return sum(self._file(name).stat().st_size for name in (MANIFEST, WEIGHTS, *self._vocabulary))
+        return sum(path.stat().st_size for path in self.files())
 
     def embedding_size(self) -> int:
         """Stored bytes of the embedding, output and PVQ tables."""
@@ -154,8 +157,8 @@ class Bundle:
         tables = [name for name in header if name.startswith(TABLE_NAMES)]
         return sum(end - start for start, end in (header[name]["data_offsets"] for name in tables))
 
-    def _read_vocabulary(self) -> Vocabulary:
-        return {name: self._verified(name).read_bytes() for name in self._vocabulary}
+    def vocabulary(self) -> Vocabulary:
+        return {name: self._verified(name).read_bytes() for name in self._vocabulary_files}
 
     def _file(self, name: str) -> Path:
         if not (self.folder / name).is_file():

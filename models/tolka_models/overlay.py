@@ -1,12 +1,14 @@
-"""Our own tables for a hub model, stored without that model's weights."""
+"""Our own weights for a hub model, stored without those that it has already."""
 
 import hashlib
 from pathlib import Path
 
+import numpy as np
+
 from tolka_models.bundle import Description, Model
 from tolka_models.errors import ModelError
-from tolka_models.spec import Record
-from tolka_models.weights import read_weights, write_weights
+from tolka_models.spec import Record, Weights
+from tolka_models.weights import Storage, read_weights, write_weights
 
 RECORD = "overlay.json"
 TABLES = "tables.safetensors"
@@ -26,10 +28,19 @@ def fingerprint(model: Model) -> str:
     return digest.hexdigest()
 
 
-def write_overlay(folder: Path, model: Model, base: Model) -> None:
-    """Store the weights that `model` adds to `base`."""
-    added = {name: array for name, array in model.weights.items() if name not in base.weights}
-    write_weights(folder / TABLES, added)
+def shares_encoder(model: Model, base: Model) -> bool:
+    return not any(name.startswith("encoder.") for name in _own(model, base))
+
+
+def _own(model: Model, base: Model) -> Weights:
+    return {
+        name: array for name, array in model.weights.items() if not np.array_equal(array, base.weights.get(name, ()))
+    }
+
+
+def write_overlay(folder: Path, model: Model, base: Model, storage: Storage = "float32") -> None:
+    """Store the weights that `model` adds to `base` or changes."""
+    write_weights(folder / TABLES, _own(model, base), storage)
     overlay = Overlay(base=base.description.name, base_sha256=fingerprint(base), model=model.description)
     (folder / RECORD).write_text(overlay.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
@@ -46,4 +57,5 @@ def apply_overlay(folder: Path, base: Model) -> Model:
             "Delete it from the Hugging Face cache and try again."
         )
     description = overlay.model.model_copy(update={"licence": base.description.licence})
-    return Model(description, {**base.weights, **read_weights(folder / TABLES)}, base.vocabulary)
+    weights = {**base.weights, **read_weights(folder / TABLES)}
+    return Model(description, {name: weights[name] for name, _ in description.spec.shapes()}, base.vocabulary)

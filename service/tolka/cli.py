@@ -2,17 +2,19 @@
 
 import re
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import fields
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import asdict, fields
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, BinaryIO, get_args
+from typing import Any, get_args
 
 import click
 from tqdm import tqdm
 
 from tolka.commands import Commands, setting
-from tolka.documents.files import FORMATS
+from tolka.documents.columns import EXTENSIONS as TABLES
+from tolka.documents.files import FORMATS, Reading
 from tolka.settings import BATCH_ROWS, CACHE_TOKENS, MAX_QUEUE, MODEL_MEMORY, SENTENCE_CACHE, ServerSettings
 from tolka.text.glossary import read_terms
 from tolka.translator import Translator
@@ -23,7 +25,6 @@ from tolka_models.spec import MAX_BEAM
 from tolka_models.store import DEFAULT_MODEL, Store
 
 POSITIVE = click.IntRange(min=1)
-SWITCH_SECONDS = 0.0005  # A decoder step takes the GIL dozens of times, and must not wait long for a request's parsing.
 
 home_setting = setting("--home", type=click.Path(file_okay=False), help="The model store.  [default: ~/.cache/tolka]")
 
@@ -85,55 +86,74 @@ def serve(host: str, port: int, root_path: str, glossary: tuple[str, ...], **opt
 
     from tolka.api.access import read_keys
     from tolka.api.app import create_app
+    from tolka.api.process import prepare
 
+    files = [options["api_keys"], *(value.partition("=")[2] for value in glossary)]
     options["api_keys"] = read_keys(options["api_keys"]) if options["api_keys"] else {}
     settings = ServerSettings(**{field.name: options.pop(field.name) for field in fields(ServerSettings)})
-    sys.setswitchinterval(SWITCH_SECONDS)
-    allow_many_connections()
     with Translator(**options, glossaries=_glossaries(glossary, None)) as translator:
+        prepare(may_restart=all(Path(path).is_file() for path in files if path))  # A pipe cannot be read twice.
         uvicorn.run(create_app(translator, settings), host=host, port=port, root_path=root_path, access_log=False)
 
 
-def allow_many_connections() -> None:
-    """The usual limit of 1,024 open files would drop the connections that ought to get a refusal."""
-    with suppress(ImportError, ValueError):  # Windows has no such limit, and macOS may refuse.
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-
-
 @main.command()
-@click.argument("file", type=click.File("rb"), default="-")
+@click.argument("file", type=click.Path(exists=True, allow_dash=True, path_type=Path), default="-")
 @setting("--from", "source", required=True, help="The source language's code, or auto.")
 @setting("--to", "target", required=True, help="The target language's code.")
-@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="[default: stdout]")
+@click.option("-o", "--output", type=click.Path(path_type=Path), help="[default: stdout]")
 @setting("--beam", type=click.IntRange(1, MAX_BEAM), help="[default: the model's]")
 @setting("--format", type=click.Choice(FORMATS), help="[default: by FILE's extension, or else text]")
 @setting("--encoding", default="utf-8-sig", help="The input's encoding. Output is UTF-8.")
 @setting("--glossary", multiple=True, type=click.Path(), help="A file of term<TAB>translation lines. May repeat.")
+@setting("--column", help="Of a JSON Lines or Parquet file, or of each in a folder.")
+@setting("--ray", metavar="ADDRESS", help="Of a Ray cluster that this machine is in, or auto, or local.")
 @repair_setting
 @model_setting
 @engine_settings
 def translate(
-    file: BinaryIO,
-    source: str,
-    target: str,
-    output: Path | None,
-    beam: int | None,
-    format: str | None,
-    encoding: str,
-    glossary: tuple[str, ...],
-    **engine: Any,
+    file: Path, source: str, target: str, output: Path | None, ray: str | None, glossary: tuple[str, ...], **engine: Any
 ) -> None:
-    """Translate FILE, or stdin: plain text line for line, or a document."""
+    """Translate FILE, or stdin: plain text line for line, a document, or a column."""
+    reading = Reading(**{field.name: engine.pop(field.name) for field in fields(Reading)})
     terms = _glossaries(glossary, pair := f"{source}-{target}".lower())
-    own = terms.pop(pair, None)
-    with Translator(**engine, glossaries=terms) as translator:
-        warnings = translator.stream_file(
-            file, output, source, target, beam, format=format, encoding=encoding, glossary=own, progress=bool(output)
-        )
-        for warning in warnings:
-            tqdm.write(f"Warning: {warning}", sys.stderr)
+    request: dict[str, Any] = {
+        "source": source,
+        "target": target,
+        "beam": engine.pop("beam"),
+        "glossary": terms.pop(pair, None),
+    }
+    if (ray or file.is_dir()) and (not (file.is_file() or file.is_dir()) or output in (None, Path("-"))):
+        raise click.UsageError("--ray, or a folder, needs both FILE and -o OUT")
+    files: list[tuple[Path, Any]] = _tables(file, output) if output and file.is_dir() else [(file, output)]
+
+    def alone() -> Iterator[str]:
+        with Translator(**engine, glossaries=terms) as translator:
+            for path, out in files:
+                with nullcontext(sys.stdin.buffer) if path == Path("-") else path.open("rb") as stream:
+                    yield from translator.stream_file(stream, out, **request, **asdict(reading), progress=bool(out))
+
+    def on_ray(address: str, output: Path) -> Iterator[str]:
+        if not find_spec("ray"):
+            raise click.ClickException("Ray is missing: install the ray extra (pip install '.[ray]')")
+        from tolka.cluster.connection import connected
+        from tolka.cluster.job import RayJob
+
+        job = RayJob(output.resolve().with_name(f".{output.resolve().name}.parts"), **request, **engine)
+        with connected(address):
+            yield from job.run(files, reading)
+
+    for warning in on_ray(ray, output) if ray and output else alone():
+        tqdm.write(f"Warning: {warning}", sys.stderr)
+
+
+def _tables(folder: Path, output: Path) -> list[tuple[Path, Any]]:
+    """Each table at any depth in `folder`, and its place in `output`."""
+    paths = sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() in TABLES and path.is_file())
+    if not paths or output.resolve().is_relative_to(folder.resolve()):
+        raise click.UsageError(f"{folder} must hold files that end in {', '.join(TABLES)}, and OUT must be outside it")
+    for path in paths:
+        (output / path.parent.relative_to(folder)).mkdir(parents=True, exist_ok=True)
+    return [(path, output / path.relative_to(folder)) for path in paths]
 
 
 def _glossaries(settings: Sequence[str], pair: str | None) -> dict[str, dict[str, str]]:

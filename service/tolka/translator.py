@@ -12,7 +12,7 @@ import joblib
 
 from tolka.catalogue import Catalogue, Leg, PathName
 from tolka.documents import html
-from tolka.documents.files import translate_file
+from tolka.documents.files import Reading, translate_file
 from tolka.engine.graphs import choose_device
 from tolka.engine.scheduler import SHORT_JOB, Room
 from tolka.errors import InputError
@@ -172,6 +172,7 @@ class Translator:
         *,
         format: str | None = None,
         encoding: str = "utf-8-sig",
+        column: str | None = None,
         model: str | None = None,
         glossary: Mapping[str, str] | None = None,
         progress: bool = False,
@@ -192,7 +193,7 @@ class Translator:
             return translate_stream(passages, submit)
 
         submit([])  # Refuses an unknown pair before any input is awaited.
-        return translate_file(file, output, translated, (source, target), format, encoding, progress)
+        return translate_file(file, output, translated, (source, target), Reading(format, encoding, column), progress)
 
     def close(self) -> None:
         """End the workers. This also happens when the translator is no longer referenced."""

@@ -74,7 +74,7 @@ class Checkpoints:
         real = [name for name, tensor in total.items() if tensor.is_floating_point()]
         for step in steps[1:]:
             snapshot = load_file(self._snapshot(step))
-            total |= {name: total[name] + snapshot[name] for name in real}
+            total |= {name: total[name].double() + snapshot[name] for name in real}  # So frozen ones stay exact.
         self._network.load_state_dict(total | {name: torch.div(total[name], len(steps)) for name in real})
 
     def _snapshot(self, step: int) -> Path:

@@ -20,7 +20,7 @@ from filelock import FileLock, Timeout
 from tolka import InputError, Translator
 from tolka_models.bundle import Bundle, Model
 from tolka_models.files import make_once, sha256
-from tolka_models.overlay import write_overlay
+from tolka_models.overlay import shares_encoder, write_overlay
 from tolka_models.store import Store
 from tolka_models.tokenizer import Pair
 from tolka_train.compact import reordered
@@ -29,8 +29,8 @@ from tolka_train.evaluation import dev_bleu, measure
 from tolka_train.examples import Examples
 from tolka_train.partners import PartneredExamples, decode, decoded_corpora
 from tolka_train.processes import Processes
-from tolka_train.recipe import CompressStage, PartnersStage, Recipe, ShortlistStage, Stage, TrainStage
-from tolka_train.scratch import extended, new_model
+from tolka_train.recipe import CompressStage, PartnersStage, Recipe, ShortlistStage, Stage, Steps, TrainStage
+from tolka_train.scratch import adapted, new_model
 from tolka_train.shortlist import add_shortlist
 from tolka_train.teaching import taught, teach
 from tolka_train.trainer import Setting, Trainer
@@ -55,11 +55,17 @@ class Job:
         assert spec, "a recipe has a base or an architecture"
         self._spec = recipe.check(spec)
         self._teacher = Store().open(recipe.teacher.model or recipe.base) if recipe.teacher else None
+        if self._teacher and any(isinstance(stage, Steps) and stage.distillation for stage in recipe.stage):
+            sizes = {bundle.description.spec.vocab_size for bundle in (self._base, self._teacher) if bundle}
+            if not self._base or len(sizes) > 1 or self._base.vocabulary() != self._teacher.vocabulary():
+                raise InputError("distillation needs a teacher with the base's vocabulary")
         self._train, self._dev = (find_corpora(each, self._pairs, bool(self._teacher)) for each in (train, dev))
         for corpus in (*self._train, *self._dev):
             corpus.count()
         text = [[sha256(path) for corpus in part for path in corpus.files] for part in (self._train, self._dev)]
-        models = [bundle.manifest.sha256 for bundle in (self._base, self._teacher) if bundle] or [None]
+        models = [bundle and bundle.manifest.sha256 for bundle in (self._base, self._teacher)][
+            : 1 + bool(self._teacher)
+        ]
         identity = (recipe.model_dump_json(exclude_defaults=True), *models, text)
         self._work = out / "tolka-work" / hashlib.sha256(repr((identity, processes.count)).encode()).hexdigest()[:12]
 
@@ -72,7 +78,8 @@ class Job:
         with lock:
             self._teach()
             self._processes.once(lambda: make_once(self._work / "0", lambda draft: self._start().write(draft)))
-            self._recipe.check(self._after(0).description.spec)  # A learned vocabulary may be smaller.
+            if not self._base:
+                self._recipe.check(self._after(0).description.spec)  # A learned vocabulary may be smaller.
             for number, stage in enumerate(self._recipe.stage, 1):
                 if not self._processes.once((self._work / str(number)).exists):
                     self._run_stage(number, stage)
@@ -100,15 +107,15 @@ class Job:
             corpora = [*self._train, *(corpus for corpus in self._dev if corpus.untranslated)]
             self._processes.once(partial(teach, self._teacher.folder, teacher, corpora, self._work / "taught"))
             results = iter(taught(self._work / "taught", corpora))
-            self._train = [next(results) for _ in self._train]
+            translated = [corpus for corpus in self._train if teacher.references and not corpus.untranslated]
+            self._train = [*(next(results) for _ in self._train), *translated]
             self._dev = [next(results) if corpus.untranslated else corpus for corpus in self._dev]
 
     def _start(self) -> Model:
         recipe = self._recipe
         torch.manual_seed(recipe.seed)
         if self._base:
-            model = self._base.load()
-            model = model if model.description.spec == self._spec else extended(model, self._spec)
+            model = adapted(self._base.load(), self._spec, recipe.student.layers if recipe.student else ())
         else:
             model = new_model(recipe.name, self._spec, self._train)
         changes: dict[str, Any] = {"name": recipe.name, "pairs": self._pairs, "languages": None}
@@ -141,7 +148,7 @@ class Job:
         figures: dict[str, Any] = {}
         if isinstance(stage, PartnersStage):
             once(partial(make_once, self._work / f"partners-{number}", partial(self._decode, number, stage)))
-            model = extended(model, stage.result(model.description.spec))
+            model = adapted(model, stage.result(model.description.spec))
         else:
             partners = self._partners(number)
             examples = (
@@ -174,17 +181,16 @@ class Job:
             checkpoints=self._work / f"checkpoints-{number}",
             logs=self._out / "logs" / f"{number}-{stage.kind}",
         )
-        teacher = self._uncompressed(number).load() if stage.distillation else model
-        return Trainer(model, teacher, stage, setting).run()
+        teacher = self._teacher or (self._base if recipe.student else None) or self._uncompressed(number)
+        return Trainer(model, teacher.load() if stage.distillation else model, stage, setting).run()
 
     def _publish(self) -> None:
         """Make everything in the work folder, and move it into place with the bundle last."""
         recipe, last = self._recipe, len(self._recipe.stage)
         model, results = self._after(last).load(), self._work / "results"
         bundle = Bundle(make_once(results / "bundle", partial(model.write, storage=recipe.storage)))
-        only_tables = all(stage.kind == "shortlist" for stage in recipe.stage) and not self._spec.pvq
-        if self._base and self._base.description.spec == self._spec and only_tables:
-            make_once(results / "overlay", partial(write_overlay, model=model, base=self._base.load()))
+        if self._base and shares_encoder(model, base := self._base.load()):
+            make_once(results / "overlay", partial(write_overlay, model=model, base=base, storage=recipe.storage))
         if partners := self._partners(last + 1):
             shutil.copytree(partners, results / "partners", dirs_exist_ok=True)
         before = self._base or self._uncompressed(last + 1)
@@ -195,6 +201,8 @@ class Job:
             "before": measure("Before", before, self._dev, recipe.dev_lines, self._work),
             "after": measure("After", bundle, self._dev, recipe.dev_lines, self._work),
         }
+        if self._teacher and recipe.teacher and recipe.teacher.model:
+            report["teacher"] = measure("Teacher", self._teacher, self._dev, recipe.dev_lines, self._work)
         (results / "report.json").write_text(json.dumps(report, indent=2) + "\n", encoding="utf-8")
         for name in ("overlay", "partners", "report.json", "bundle"):
             if (self._out / name).is_dir():

@@ -37,18 +37,22 @@ class OutputLoss(torch.autograd.Function):
         spread = (1 - goal.distillation) * goal.smoothing / len(table)
         peak = (1 - goal.distillation) * (1 - goal.smoothing)
         size = max(128, (GPU_CHUNK if states.is_cuda else CPU_CHUNK) // len(table))
+        if torch.is_autocast_enabled(device := states.device.type):  # Or else each chunk would cast the tables anew.
+            table = table.to(torch.get_autocast_dtype(device))
+        teacher = goal.teacher and [tensor.to(table.dtype) for tensor in goal.teacher]
         for start in range(0, len(states), size):
             rows = slice(start, start + size)
             words = goal.words[rows, None]
             log_probs = _logits(states[rows], table, bias).log_softmax(1)
             loss -= spread * log_probs.sum() + peak * log_probs.gather(1, words).sum()
             excess = log_probs.exp().sub_(spread).scatter_add_(1, words, log_probs.new_full(words.shape, -peak))
-            if goal.teacher:
-                taught = _logits(goal.teacher[0][rows], *goal.teacher[1:]).softmax(1)
+            if teacher:
+                taught = _logits(teacher[0][rows], *teacher[1:]).softmax(1)
                 loss -= goal.distillation * torch.dot(taught.flatten(), log_probs.flatten())
                 excess.sub_(taught, alpha=goal.distillation)
             gradients[0][rows] = excess @ table
-            gradients[1] += excess.T @ states[rows]
+            if ctx.needs_input_grad[1]:
+                gradients[1] += excess.T @ states[rows]
             if ctx.needs_input_grad[2]:
                 gradients[2] += excess.sum(0)
         ctx.save_for_backward(*gradients)

@@ -36,6 +36,7 @@ class Steps(Record):
     dropout: Share = 0.1
     label_smoothing: Share = 0.1
     distillation: float = Field(0.0, ge=0, le=1)
+    frozen: tuple[Literal["encoder", "embedding"], ...] = ()
     validate_every: PositiveInt = 500
 
     def rate(self, step: int) -> float:
@@ -130,12 +131,26 @@ class Additions(Record):
         return spec.changed(**self.model_dump(exclude_defaults=True))
 
 
+class Student(Record):
+    """A smaller decoder for a base model."""
+
+    layers: tuple[NonNegativeInt, ...] = Field(min_length=1)  # Those of the base's decoder that are kept, from 0.
+    recurrent: bool = False  # Whether a context-gated GRU takes the place of their self-attention.
+
+    def result(self, spec: Spec) -> Spec:
+        if max(self.layers) >= spec.decoder_layers:
+            raise ValueError(f"the base's decoder has only the layers 0 to {spec.decoder_layers - 1}")
+        kind = {"decoder": "recurrent", "context_gate": True} if self.recurrent else {}
+        return spec.changed(decoder_layers=len(self.layers), pvq=spec.compact, **kind)
+
+
 class Teacher(Record):
     """A model whose translations take the place of the training text's references."""
 
     model: str | None = None  # By default the base.
     beam: int | None = Field(None, ge=1, le=MAX_BEAM)
     sentences: PositiveInt | None = None  # Of each corpus, at most.
+    references: bool = False  # Whether to train on those too, where there are any.
 
 
 class Recipe(Record):
@@ -145,6 +160,7 @@ class Recipe(Record):
     base: str | None = None
     architecture: Spec | None = None
     add: Additions = Additions()
+    student: Student | None = None
     teacher: Teacher | None = None
     source: str | None = None
     target: str | None = None
@@ -174,16 +190,17 @@ class Recipe(Record):
             raise ValueError("give either base or [architecture]")
         if (self.source is None) != (self.target is None) or (self.architecture and not self.source):
             raise ValueError("source and target go together, and [architecture] needs them")
-        if self.teacher and not (self.teacher.model or self.base):
-            raise ValueError("with no base, [teacher] needs a model")
+        if not self.base and (self.student or (self.teacher and not self.teacher.model)):
+            raise ValueError("with no base, there can be no [student], and [teacher] needs a model")
         if self.architecture and self.architecture.pvq:
             raise ValueError("PVQ comes from a compress or shortlist stage, not from [architecture]")
         return self
 
     def check(self, spec: Spec) -> Spec:
         """The spec that the first stage gets from a model of this one. Refuses stages that cannot follow each other."""
-        place, partnered, untrained = "[add]", False, False
+        place, partnered, untrained = "[student]", False, False
         try:
+            spec, place = self.student.result(spec) if self.student else spec, "[add]"
             first = spec = self.add.result(spec)
             for number, stage in enumerate(self.stage, 1):
                 place = f"Stage {number} ({stage.kind})"

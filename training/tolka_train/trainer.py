@@ -54,6 +54,9 @@ class Trainer:
         self._processes = processes = setting.processes
         self._network = network = Network.of(model).to(processes.device).train()
         network.set_dropout(stage.dropout)
+        for name, module in network.named_children():
+            if {"pvq": "embedding", "output": "embedding"}.get(name, name) in stage.frozen:
+                module.requires_grad_(False).eval()
         self._teacher = Network.of(teacher).to(processes.device) if stage.distillation else None
         objective = Objective(network, stage)
         self._objective = (

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tolka.engine.kernels.beams import BEAM, ROW, extended, promising
+from tolka.engine.kernels.tables import extend
 from tolka.engine.runners import Runner
-from tolka.engine.slots import ENDED, Step, extend
+from tolka.engine.slots import ENDED, Step
 from tolka_models.spec import Array
 from tolka_models.tokenizer import SpecialTokens
 

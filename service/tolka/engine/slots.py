@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from tolka.engine.kernels.tables import FREE, extend, free_the_rest, rows_of, take
 from tolka_models.spec import Array
 
-FREE = -1
 ENDED = -1
 
 
@@ -74,7 +73,7 @@ class SlotBook:
         lengths = [len(source) for source in sources]
         owners = np.repeat(seats, lengths)
         positions = np.concatenate([np.arange(length, dtype=np.int32) for length in lengths])
-        slots = _take(self._owners, owners)
+        slots = take(self._owners, owners)
         self._sources[owners, positions] = slots
         self._source_lengths[seats] = lengths
         keys = self._source_keys(owners)
@@ -83,14 +82,14 @@ class SlotBook:
 
     def step(self, step: Step) -> Batch:
         """The decoder's batch."""
-        slots = _take(self._owners, step.seats)
+        slots = take(self._owners, step.seats)
         self._history = extend(self._history, step.parents, step.positions, slots)
         own = Keys(self._history, step.positions + 1)
         if step.partners is not None:
             self._future = self._partner_keys(own, step.parents, step.partners)
         inputs = {name: getattr(step, name) for name in ("tokens", "positions", "parents", "directions")}
         source = self._source_keys(step.seats)
-        _free_the_rest(self._owners, (own.slots, source.slots, self._future.slots))
+        free_the_rest(self._owners, (own.slots, source.slots, self._future.slots))
         return Batch(inputs, slots, own, source, self._future)
 
     def release(self, seat: int) -> None:
@@ -104,48 +103,4 @@ class SlotBook:
         return keys
 
     def _source_keys(self, seats: Array) -> Keys:
-        return Keys(*_rows_of(self._sources, self._source_lengths, seats))
-
-
-@njit(cache=True)
-def extend(table: Array, parents: Array, positions: Array, values: Array) -> Array:
-    """A table whose row r is its parent's row up to positions[r], and has values[r] there."""
-    extended = np.zeros((len(parents), positions.max() + 1), np.int32)
-    for row, position in enumerate(positions):
-        for column in range(position):
-            extended[row, column] = table[parents[row], column]
-        extended[row, position] = values[row]
-    return extended
-
-
-@njit(cache=True)
-def _take(owners: Array, seats: Array) -> Array:
-    """A free slot for each of `seats`."""
-    slots, taken = np.empty(len(seats), np.int64), 0
-    for slot in range(len(owners)):
-        if owners[slot] == FREE:
-            owners[slot], slots[taken] = seats[taken], slot
-            taken += 1
-            if taken == len(seats):
-                return slots
-    raise MemoryError("the cache is full")
-
-
-@njit(cache=True)
-def _free_the_rest(owners: Array, read: tuple[Array, ...]) -> None:
-    held = np.zeros(len(owners), np.bool_)
-    for slots in read:
-        for slot in slots.flat:
-            held[slot] = True
-    for slot in range(len(owners)):
-        owners[slot] = owners[slot] if held[slot] else FREE
-
-
-@njit(cache=True)
-def _rows_of(table: Array, lengths: Array, rows: Array) -> tuple[Array, Array]:
-    counts = lengths[rows]
-    result = np.zeros((len(rows), counts.max()), np.int32)
-    for index, row in enumerate(rows):
-        for column in range(counts[index]):
-            result[index, column] = table[row, column]
-    return result, counts
+        return Keys(*rows_of(self._sources, self._source_lengths, seats))
