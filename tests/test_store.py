@@ -71,7 +71,8 @@ def test_codes_are_packed_without_loss(tmp_path, clusters, bits):
 def test_every_released_format_still_translates(folder):
     expected = json.loads((folder / "expected.json").read_text("utf-8"))
     with Translator(folder / "bundle", 1, precision="float32", repair=False) as translator:
-        results = translator.translate(list(expected), *translator.pairs[0])
+        pair = ("de", "en") if ("de", "en") in translator.pairs else translator.pairs[0]
+        results = translator.translate(list(expected), *pair)
     assert [result.text for result in results] == list(expected.values())
 
 

@@ -52,6 +52,8 @@ class Column:
             for number, line in enumerate(read_lines(file, self.encoding), 1):
                 try:
                     record = self._record(line) if line.strip() else None
+                except json.JSONDecodeError as error:
+                    raise InputError(f"{self.path}: line {number} is not a whole JSON object: {error.msg}") from None
                 except (ValueError, RecursionError) as error:
                     raise InputError(f"{self.path}: line {number}: {describe(error)}") from None
                 fields |= (record or {}).keys() if self.name not in fields else set()
