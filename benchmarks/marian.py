@@ -1,0 +1,58 @@
+"""A Marian model of OPUS-MT's size with random weights, beside CTranslate2. Every sentence has the same length."""
+
+import json
+import math
+import os
+import tempfile
+import time
+from pathlib import Path
+
+import ctranslate2
+import numpy as np
+import torch
+from transformers import MarianConfig, MarianMTModel, MarianTokenizer
+
+from tolka import Translator
+from tolka.engine.search import Task
+from tolka_models.store import Store
+from tolka_models.tokenizer import PIECES
+
+SENTENCES, TOKENS, WORDS = 300, 30, 58101
+
+
+def save_checkpoint(folder: Path) -> list[str]:
+    """Returns its vocabulary."""
+    words = ["</s>", "<unk>", *(f"▁{number}" for number in range(WORDS - 3)), "<pad>"]
+    (folder / "vocab.json").write_text(json.dumps({word: token for token, word in enumerate(words)}))
+    pieces = str(Store().open("t5-small").folder / PIECES)
+    MarianTokenizer(pieces, pieces, str(folder / "vocab.json"), None, "en", "de").save_pretrained(folder)
+    stack = {"layers": 6, "attention_heads": 8, "ffn_dim": 2048}
+    sizes = {f"{side}_{key}": size for side in ("encoder", "decoder") for key, size in stack.items()}
+    torch.manual_seed(0)
+    network = MarianMTModel(MarianConfig(d_model=512, activation_function="swish", scale_embedding=True, **sizes))
+    network.final_logits_bias[0, 0] = -100  # It never ends a sentence.
+    network.save_pretrained(folder)
+    return words
+
+
+def main() -> None:
+    sources = np.random.default_rng(0).integers(2, WORDS - 1, (SENTENCES, TOKENS)).tolist()
+    with tempfile.TemporaryDirectory() as folder:
+        words, threads = save_checkpoint(Path(folder)), len(os.sched_getaffinity(0))
+        converted = ctranslate2.converters.TransformersConverter(folder).convert(f"{folder}/peer", quantization="int8")
+        peer = ctranslate2.Translator(converted, compute_type="int8", inter_threads=threads, intra_threads=1)
+        with Translator(folder, home=folder) as translator:
+            (model,) = translator.models.values()
+            for beam in (2, 4):
+                start = time.perf_counter()
+                model.engine.submit([Task(source, TOKENS, beam, margin=math.inf) for source in sources]).result()
+                middle = time.perf_counter()
+                batch = [[words[token] for token in source] for source in sources]
+                lengths = {"min_decoding_length": TOKENS, "max_decoding_length": TOKENS}
+                peer.translate_batch(batch, beam_size=beam, max_batch_size=32, **lengths)
+                ours, theirs = SENTENCES / (middle - start), SENTENCES / (time.perf_counter() - middle)
+                print(f"Beam {beam}: {ours:.1f} sentences/s, CTranslate2 {theirs:.1f}, ratio {ours / theirs:.2f}")
+
+
+if __name__ == "__main__":
+    main()
