@@ -11,6 +11,9 @@ from tolka_models.importers.vocabulary import read_pieces
 from tolka_models.spec import Spec
 from tolka_models.tokenizer import PIECES, Pair
 
+# Whatever its max_length says, T5 ends every translation by its 113th token. A wider margin gains it next to nothing.
+SEARCH = {"max_target_tokens": 112, "margin": 1.0}
+
 # Applied in order, to turn a checkpoint's name into ours.
 RENAMES = [
     (r"^shared", "embedding"),
@@ -49,8 +52,7 @@ def import_t5(checkpoint: Checkpoint) -> Model:
         pairs=tuple(tasks),
         spec=spec,
         special_tokens=checkpoint.special_tokens(start=0, end=1),
-        # Whatever its max_length says, T5 ends every translation by its 113th token.
-        search=checkpoint.search(next(iter(tasks.values())) | {"max_length": None}),
+        search=checkpoint.search(next(iter(tasks.values()))).model_copy(update=SEARCH),
     )
     return Model(description, wanted(tensors, spec), {PIECES: read_pieces(checkpoint.folder / "spiece.model")})
 

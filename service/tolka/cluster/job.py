@@ -51,13 +51,12 @@ class RayJob:
 
     def run(self, files: Sequence[tuple[Path, Path]], reading: Reading) -> Iterator[str]:
         """Translate each file into its output, and yield the warnings."""
-        self._folder.mkdir(mode=0o700, exist_ok=True)
         parts = (part for path, _ in files for part in _parts(stream_texts(path, self._languages[1], reading)))
         self._translate(part for part in parts if not self._path(part).exists())
         for path, output in files:
             with path.open("rb") as file:
                 yield from translate_file(file, output, self._replayed, self._languages, reading)
-        shutil.rmtree(self._folder)
+        shutil.rmtree(self._folder, ignore_errors=True)  # Empty input makes none.
 
     def _translate(self, parts: Iterator[list[str]]) -> None:
         gpus, resources = int(self._options.get("device") == "cuda"), ray.cluster_resources()
@@ -82,6 +81,7 @@ class RayJob:
                     compute=ray.data.ActorPoolStrategy(size=min(actors, len(window)), max_tasks_in_flight_per_actor=2),
                 )
                 rows = chain.from_iterable(map(self._rows, _batches(dataset)))
+                self._folder.mkdir(mode=0o700, exist_ok=True)
                 for part in window:
                     with write_bytes(self._path(part)) as write:
                         write(json.dumps(list(islice(rows, len(part)))).encode())
