@@ -36,6 +36,7 @@ class Case:
 
 CASES = {
     "bulk": Case(["python", f"python:{SMALL}"], beams=(1, 2, 4)),
+    "one-call": Case(["python"], beams=(1, 2), turn=100_000),
     "single": Case(["python", "http"], beams=(4,), lines=200, turn=1),
     "clients": Case(["clients", "http"], beams=(4,), lines=1001),
     "french": Case(["python"], corpus="fr", lines=1001),
