@@ -220,7 +220,7 @@ class Recipe(Record):
         return first
 
 
-def read_recipe(path: Path, name: str = "", **overrides: str | None) -> Recipe:
+def read_recipe(path: Path, name: str = "model", **overrides: str | None) -> Recipe:
     """`name` is for a recipe that states none."""
     try:
         text = path.read_text(encoding="utf-8-sig")
