@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from sentencepiece import SentencePieceProcessor
 
-BATCH_ROWS = 64  # Its best of 16, 32 and 64 sentences: 64 at beam 1, and 32 above.
+GREEDY_BATCH, BATCH = 64, 32  # Sentences: its best of those tried.
 
 
 class Peer:
@@ -24,7 +24,9 @@ class Peer:
 
     def translate(self, texts: Sequence[str], prefix: str, beam: int) -> list[str]:
         tokens = [[*self._pieces.encode(prefix + text, out_type=str), "</s>"] for text in texts]
-        results = self._translator.translate_batch(tokens, beam_size=beam, max_batch_size=BATCH_ROWS // min(beam, 2))
+        results = self._translator.translate_batch(
+            tokens, beam_size=beam, max_batch_size=BATCH if beam > 1 else GREEDY_BATCH
+        )
         return [self._pieces.decode(result.hypotheses[0]) for result in results]
 
 

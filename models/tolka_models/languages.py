@@ -27,6 +27,11 @@ def by_standard_code(values: Mapping[str, T]) -> dict[str, T]:
     return result
 
 
+def language_pairs(targets: Mapping[str, Collection[str]]) -> list[tuple[str, str]]:
+    """Every (source, target), from the targets of each source."""
+    return [(source, target) for source in targets for target in targets[source]]
+
+
 def is_language(code: str) -> bool:
     """Whether it names one language, and not a group."""
     language = _expanded(code)[0]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from tolka.errors import InputError
 from tolka_models.bundle import Bundle
 from tolka_models.errors import DamagedError, ModelError
-from tolka_models.languages import closest
+from tolka_models.languages import closest, language_pairs
 from tolka_models.store import ALIASES, Store
 
 PIVOT = "en"
@@ -88,7 +88,7 @@ class Catalogue:
                 return []
         elif (first := self._leg(names, source, PIVOT)) and (second := self._leg(names, PIVOT, target)):
             return [first, second]
-        pairs = [f"{code}→{other}" for code, targets in self.targets(model).items() for other in targets]
+        pairs = [*map("→".join, language_pairs(self.targets(model)))]
         offered = ", ".join(pairs[:LISTED]) + ", …" * (len(pairs) > LISTED)
         raise InputError(f"The language pair {source!r} → {target!r} is not installed; available: {offered}")
 

@@ -21,6 +21,7 @@ from tolka.translator import Translator
 from tolka_models.bundle import Bundle
 from tolka_models.errors import ModelError
 from tolka_models.graph.plan import Precision
+from tolka_models.languages import language_pairs
 from tolka_models.spec import MAX_BEAM
 from tolka_models.store import DEFAULT_MODEL, Store
 
@@ -197,8 +198,7 @@ def models(home: str | None) -> None:
     for folder in dict.fromkeys([*(each for each in installed if isinstance(each, Path)), *store.converted()]):
         try:
             bundle = Bundle(folder)
-            name, targets = bundle.description.name, bundle.description.targets()
-            pairs = [f"{source}-{target}" for source in targets for target in targets[source]]
+            name, pairs = bundle.description.name, [*map("-".join, language_pairs(bundle.description.targets()))]
             listed = ",".join(pairs) if len(pairs) <= 10 else f"{len(pairs)} pairs"
             state = "installed" if folder in installed or name in installed else "not installed"
             click.echo(f"{name}\t{listed}\t{bundle.size() / 1e6:.0f} MB\t{folder}\t{state}")

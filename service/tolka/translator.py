@@ -20,7 +20,7 @@ from tolka.pending import Pending, Steps
 from tolka.settings import BATCH_ROWS, CACHE_TOKENS, MODEL_MEMORY
 from tolka.shelf import LoadedModel, Setup, Shelf
 from tolka.streams import opening, translate_stream
-from tolka.text.detection import AUTO, SAMPLE, Detection, Detector
+from tolka.text.detection import AUTO, SAMPLE, Detection, detector_for
 from tolka.text.glossary import Glossary
 from tolka.text.inline import Passage, plain
 from tolka.text.sentences import Sentences
@@ -28,6 +28,7 @@ from tolka.translation import Draft, Translation
 from tolka_models.bundle import Bundle
 from tolka_models.errors import DamagedError
 from tolka_models.graph.plan import Precision
+from tolka_models.languages import language_pairs
 from tolka_models.spec import MAX_BEAM
 from tolka_models.store import Store
 
@@ -116,7 +117,7 @@ class Translator:
     @property
     def pairs(self) -> list[tuple[str, str]]:
         """Every (source, target) that can be translated, directly or through English."""
-        return [(source, target) for source, targets in self.catalogue.targets().items() for target in targets]
+        return language_pairs(self.catalogue.targets())
 
     def translate(
         self,
@@ -153,7 +154,7 @@ class Translator:
 
     def detect(self, texts: Sequence[str], target: str | None = None) -> list[Detection]:
         """The likeliest languages of all `texts` together, best first."""
-        return Detector(self.catalogue.sources(), target).pooled(texts)
+        return detector_for(tuple(self.catalogue.sources()), target).pooled(texts)
 
     def translate_file(
         self, path: PathName, output: PathName, source: str, target: str, beam: int | None = None, **options: Any
@@ -229,7 +230,7 @@ class Translator:
         return pair
 
     def _detected(self, passages: Sequence[Passage], order: _Order) -> Steps[list[Translation]]:
-        detector = Detector(self.catalogue.sources(order.model), order.target)
+        detector = detector_for(tuple(self.catalogue.sources(order.model)), order.target)
         found = detector.each([plain(passage.items) for passage in passages])
         groups: dict[str, list[int]] = {}
         for index, detection in enumerate(found):

@@ -20,6 +20,7 @@ from filelock import FileLock, Timeout
 from tolka import InputError, Translator
 from tolka_models.bundle import Bundle, Model
 from tolka_models.files import make_once, sha256
+from tolka_models.languages import language_pairs
 from tolka_models.overlay import shares_encoder, write_overlay
 from tolka_models.store import Store
 from tolka_models.tokenizer import Pair
@@ -63,10 +64,9 @@ class Job:
         for corpus in (*self._train, *self._dev):
             corpus.count()
         text = [[sha256(path) for corpus in part for path in corpus.files] for part in (self._train, self._dev)]
-        models = [bundle and bundle.manifest.sha256 for bundle in (self._base, self._teacher)][
-            : 1 + bool(self._teacher)
-        ]
-        identity = (recipe.model_dump_json(exclude_defaults=True), *models, text)
+        taught_by = [self._teacher.manifest.sha256] if self._teacher else []
+        base = self._base and self._base.manifest.sha256
+        identity = (recipe.model_dump_json(exclude_defaults=True), base, *taught_by, text)
         self._work = out / "tolka-work" / hashlib.sha256(repr((identity, processes.count)).encode()).hexdigest()[:12]
 
     def run(self) -> None:
@@ -91,7 +91,7 @@ class Job:
             return (Pair(source=str(source), target=str(target)),)
         description = self._base.description
         if source is None or target is None:
-            pairs = [description.pair(one, other) for one, others in description.targets().items() for other in others]
+            pairs = [description.pair(*pair) for pair in language_pairs(description.targets())]
             if len(pairs) > MAX_PAIRS:
                 raise InputError(
                     f"{self._recipe.base} has {len(pairs)} pairs, so the recipe needs a source and a target"

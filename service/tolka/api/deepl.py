@@ -28,13 +28,13 @@ VARIANTS = {"en": ("en-US", "en-GB"), "pt": ("pt-BR", "pt-PT")}
 REFUSED = ("context", "glossary_id", "glossary_ids", "style_id", "translation_memory_id", "custom_instructions")
 
 
-def _listed(value: object) -> object:
+def _listed(value: object) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
 def _tags(value: Any) -> object:
     """A list of names, or names with commas between them."""
-    parts = value if isinstance(value, list) else [value or ""]
+    parts = _listed(value or "")
     return regex.findall(r"[^\s,]+", ",".join(parts)) if all(isinstance(part, str) for part in parts) else value
 
 

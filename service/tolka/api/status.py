@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from tolka.api.desk import Desk
 from tolka.api.libretranslate import ERRORS
 from tolka_models.bundle import Bundle
+from tolka_models.languages import language_pairs
 
 
 class PVQInfo(BaseModel):
@@ -78,7 +79,7 @@ def _info(bundle: Bundle, loaded: bool) -> ModelInfo:
         name=bundle.description.name,
         licence=bundle.description.licence,
         loaded=loaded,
-        pairs=[(source, target) for source, targets in bundle.description.targets().items() for target in targets],
+        pairs=language_pairs(bundle.description.targets()),
         bytes=bundle.size(),
         embedding_bytes=bundle.embedding_size(),
         decoder=spec.decoder,

@@ -8,7 +8,7 @@ import math
 import threading
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import regex
@@ -76,6 +76,9 @@ class Detector:
         total = sum(map(math.exp, scores.values()))
         best = sorted(scores.keys() & {expected, *rivals}, key=lambda code: (-scores[code], code))
         return [Detection(code, round(100 * math.exp(scores[code]) / total, 1)) for code in best]
+
+
+detector_for = lru_cache(64)(Detector)  # Making one matches every language against every source.
 
 
 def _identifier() -> Any:
