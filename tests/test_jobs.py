@@ -204,21 +204,24 @@ def test_stages_that_cannot_run_are_refused_before_any_work(data, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["recipe.toml"]
 
 
-@pytest.mark.parametrize("recurrent", ["false", "true"])
-def test_a_student_learns_from_source_text_on_a_frozen_encoder(checkpoint, tmp_path, recurrent):
+@pytest.mark.parametrize(("layers", "recurrent"), [("[[0, 1]]", "false"), ("[1]", "true")])
+def test_a_student_learns_from_source_text_on_a_frozen_encoder(checkpoint, tmp_path, layers, recurrent):
     base = checkpoint("marian")[0]
     recipe = f"""
         base = "{base}"
-        student = {{ layers = [1], recurrent = {recurrent} }}
+        student = {{ layers = {layers}, recurrent = {recurrent} }}
         teacher.model = "{base}"
         [[stage]]
         kind = "train"
         steps = 150
-        learning_rate = 1e-2
+        learning_rate = 0.1
+        relative_rate = true
         warmup_steps = 10
         dropout = 0
         distillation = 0.5
+        sampled_words = 40
         frozen = ["encoder", "embedding"]
+        keep_encodings = true
     """
     for part in ("train", "dev"):
         (tmp_path / f"{part}.de").write_text("\n".join(PAIRS), "utf-8")
@@ -230,3 +233,25 @@ def test_a_student_learns_from_source_text_on_a_frozen_encoder(checkpoint, tmp_p
     student = apply_overlay(tmp_path / "out/overlay", Store().open(base).load())
     with Translator(make_once(tmp_path / "student", student.write), 1) as translator:
         assert [result.text for result in translator.translate(list(PAIRS), "de", "en")] == list(PAIRS.values())
+
+
+def test_a_stage_on_references_alone_overrules_the_teacher(checkpoint, tmp_path):
+    recipe = f"""
+        base = "{checkpoint("marian")[0]}"
+        teacher.variants = 20
+        [[stage]]
+        kind = "train"
+        steps = 150
+        learning_rate = 5e-3
+        warmup_steps = 10
+        dropout = 0
+        only_references = true
+    """
+    for part in ("train", "dev"):
+        (tmp_path / f"{part}.de").write_text("\n".join(PAIRS), "utf-8")
+    refused = subprocess.run(command(recipe, tmp_path, tmp_path / "out"), capture_output=True)
+    assert refused.returncode == 1 and b"no training corpus has a target side" in refused.stderr
+    for part in ("train", "dev"):
+        (tmp_path / f"{part}.en").write_text("\n".join(reversed(PAIRS.values())), "utf-8")
+    report = run(recipe, tmp_path, tmp_path / "out")
+    assert report["before"]["dev"][0]["bleu"] < 10 and report["stages"][0]["bleu"] > 70

@@ -18,7 +18,7 @@ from tolka_train.clustering import kmeans, spread_centres
 from tolka_train.compact import cluster_blocks, collapsed, frozen, reordered
 from tolka_train.corpus import find_corpora
 from tolka_train.examples import Examples
-from tolka_train.loss import Goal, OutputLoss
+from tolka_train.loss import Goal, OutputLoss, sampled
 from tolka_train.network import Network
 from tolka_train.recipe import CompressStage, ShortlistStage
 from tolka_train.shortlist import fit_tables, recall
@@ -36,9 +36,22 @@ def test_the_chunked_loss_equals_cross_entropy(distillation):
     logits = F.linear(*inputs)
     expected = (1 - distillation) * F.cross_entropy(logits, words, label_smoothing=0.1)
     expected += distillation * F.cross_entropy(logits, F.linear(*teacher).softmax(1))
-    loss = OutputLoss.apply(*inputs, Goal(words, 0.1, distillation, teacher if distillation else None))
+    shares, spread = torch.full((300, 1), (1 - distillation) * 0.9), (1 - distillation) * 0.1 / 9000
+    goal = Goal(words[:, None], shares, spread, distillation, teacher if distillation else None)
+    loss = OutputLoss.apply(*inputs, goal)
     torch.testing.assert_close(loss, expected, rtol=1e-4, atol=0)
     torch.testing.assert_close(torch.autograd.grad(3 * loss, inputs), torch.autograd.grad(3 * expected, inputs))
+
+
+def test_a_sampled_softmax_keeps_the_wanted_words_and_estimates_the_rest():
+    logits, words, shares = torch.randn(2000), torch.randint(2000, (30, 4)), torch.rand(30, 4).round()
+    totals = []
+    for _ in range(100):
+        columns, correction, places = sampled(words, shares, 2000, 200)
+        assert columns[places][shares > 0].equal(words[shares > 0])
+        assert len(columns.unique()) == len(columns) == 200 + len(words[shares > 0].unique())
+        totals.append((logits[columns] + correction).exp().sum())
+    assert torch.stack(totals).mean() / logits.exp().sum() == pytest.approx(1, abs=0.03)
 
 
 def test_dropout_drops_its_rate_and_keeps_the_mean():

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from time import monotonic
+from time import monotonic, sleep
 
 from tolka.engine.graphs import Device, Graphs
 from tolka.engine.pool import Engine
@@ -66,8 +66,8 @@ class Shelf:
         self._models: dict[str, LoadedModel] = {}
         self._sizes: dict[str, int] = {}  # The least recently used first.
         self._users: Counter[str] = Counter()
-        self._leaving: set[str] = set()  # Busy models that take no more work, so that a waiting one gets its turn.
-        self._changed, self._loading = threading.Condition(), threading.Lock()
+        self._leaving: str | None = None  # A busy model that takes no more work, so that a waiting one gets its turn.
+        self._lock, self._loading = threading.RLock(), threading.Lock()
         self._closed = False
 
     @property
@@ -90,23 +90,23 @@ class Shelf:
         try:
             yield model
         finally:
-            with self._changed:
+            with self._lock:
                 self._users[name] -= 1
 
     def has_room(self, bundle: Bundle) -> bool:
         return not self._sizes or sum(self._sizes.values()) + _size(self._setup.graphs(bundle)) <= self._budget
 
     def close(self) -> None:
-        with self._changed:
+        with self._lock:
             self._closed = True
         for model in self.loaded.values():
             model.engine.close()
 
     def _hold(self, name: str) -> LoadedModel | None:
-        with self._changed:
+        with self._lock:
             if self._closed:
                 raise EngineError("The engine has stopped; make a new Translator")
-            if name not in self._models or name in self._leaving:
+            if name not in self._models or name == self._leaving:
                 return None
             self._users[name] += 1
             self._sizes[name] = self._sizes.pop(name)
@@ -116,7 +116,7 @@ class Shelf:
         name, graphs = bundle.description.name, self._setup.graphs(bundle)
         self._make_room(name, size := _size(graphs), deadline)
         model = LoadedModel(bundle, graphs, self._setup)
-        with self._changed:
+        with self._lock:
             self._models[name], self._sizes[name] = model, size
             self._users[name] += 1
             if self._closed:
@@ -124,23 +124,25 @@ class Shelf:
         return model
 
     def _make_room(self, name: str, size: int, deadline: float) -> None:
-        with self._changed:
-            try:
-                while self._sizes and sum(self._sizes.values()) + size > self._budget:
-                    idle = [
-                        key for key in self._sizes if not self._users[key] and self._models[key].engine.scheduler.idle
-                    ]
-                    if idle:
-                        del self._sizes[idle[0]]
-                        self._models.pop(idle[0]).engine.close()
-                        self._leaving.discard(idle[0])
-                    elif monotonic() > deadline:
-                        raise OverloadedError(f"Busy models leave no memory for {name}; try again shortly")
-                    else:
-                        self._leaving = self._leaving or {next(iter(self._sizes))}
-                        self._changed.wait(0.05)
-            finally:
-                self._leaving.clear()
+        try:
+            while not self._unloaded_for(size):
+                if monotonic() > deadline:
+                    raise OverloadedError(f"Busy models leave no memory for {name}; try again shortly")
+                sleep(0.05)
+        finally:
+            self._leaving = None
+
+    def _unloaded_for(self, size: int) -> bool:
+        """Unload idle models until `size` fits. If it does not yet, the least recently used busy one is to leave."""
+        with self._lock:
+            while self._sizes and sum(self._sizes.values()) + size > self._budget:
+                idle = [key for key in self._sizes if not self._users[key] and self._models[key].engine.scheduler.idle]
+                if not idle:
+                    self._leaving = self._leaving if self._leaving in self._sizes else next(iter(self._sizes))
+                    return False
+                del self._sizes[idle[0]]
+                self._models.pop(idle[0]).engine.close()
+            return True
 
 
 def _size(graphs: Path) -> int:

@@ -26,6 +26,11 @@ def main() -> None:
 @setting("--train", multiple=True, required=True, type=click.Path(), help="A corpus's prefix. May repeat.")
 @setting("--dev", multiple=True, required=True, type=click.Path(), help="A validation corpus's prefix. May repeat.")
 @setting("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The job's folder.")
+@setting(
+    "--lessons",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Where a teacher's translations are kept, for any job to use. [default: OUT/lessons]",
+)
 @setting("--base", help="A model to start from, in place of the recipe's base.")
 @click.option("--from", "source", help="In place of the recipe's source.")
 @click.option("--to", "target", help="In place of the recipe's target.")
@@ -36,6 +41,7 @@ def run(
     train: tuple[str, ...],
     dev: tuple[str, ...],
     out: Path,
+    lessons: Path | None,
     device: str,
     overwrite: bool,
     **overrides: str | None,
@@ -50,7 +56,7 @@ def run(
     with joined(device) as processes:
         if not processes.first:
             logging.getLogger("tolka").setLevel(logging.WARNING)
-        Job(checked, train, dev, out, processes).run()
+        Job(checked, train, dev, out, lessons or out / "lessons", processes).run()
 
 
 @main.command("evaluate")

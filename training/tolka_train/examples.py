@@ -30,6 +30,8 @@ class Batch:
     source: Tensor  # [B, S]
     previous: Tensor  # [B, L], or [B, 2, L] with a forward and a backward stream.
     target: Tensor  # Likewise.
+    choices: tuple[Tensor, Tensor] | None = None  # A teacher's likeliest words [B, L, K], and their probabilities.
+    encoded: Tensor | None = None  # [B, S, D], from a frozen encoder.
 
 
 class Sequences:
@@ -50,11 +52,16 @@ class Sequences:
         """All tokens of the sequences first to last − 1."""
         return np.asarray(self._tokens)[self._bounds[first] : self._bounds[last]]
 
-    def padded(self, indices: Array) -> Tensor:
+    def places(self, indices: Array) -> Array:
+        """[B, longest]: where each token of these sequences lies among all, or PAD."""
         bounds = np.asarray(self._bounds)
         starts, ends = bounds[indices, None], bounds[indices + 1, None]
         places = starts + np.arange((ends - starts).max())
-        return torch.from_numpy(np.where(places < ends, np.asarray(self._tokens).take(places, mode="clip"), PAD)).long()
+        return np.where(places < ends, places, PAD)
+
+    def padded(self, indices: Array) -> Tensor:
+        places = self.places(indices)
+        return torch.from_numpy(np.where(places == PAD, PAD, np.asarray(self._tokens)[places])).long()
 
 
 class Examples:
@@ -72,12 +79,16 @@ class Examples:
         self._streams = (self.targets, self.backwards)[:directions]
         for corpus in corpora:
             first = self.count
-            for source, *targets in tqdm(self.texts(corpus), corpus.name, unit=" pairs", delay=5):
-                self._add(corpus, tokenizer.encode(source), [tokenizer.encode(text, "target") for text in targets])
+            self.read(corpus)
             if self.count == first:
-                raise InputError(f"{corpus.files[-1]} has no usable pair (dropped: {dict(self.dropped)})")
+                raise InputError(f"{corpus.name} has no usable pair (dropped: {dict(self.dropped)})")
             self.spans.append((corpus, range(first, self.count)))
         log.info("Read %d pairs; dropped: %s", self.count, dict(self.dropped) or "none")
+
+    def read(self, corpus: Corpus) -> None:
+        encode = self._tokenizer.encode
+        for source, *targets in tqdm(self.texts(corpus), corpus.name, unit=" pairs", delay=5):
+            self.add(corpus, encode(source), [encode(text, "target") for text in targets])
 
     def texts(self, corpus: Corpus) -> Iterator[tuple[str, ...]]:
         """A source, and a target for each direction. Only directions that cannot read each other may share one."""
@@ -93,7 +104,7 @@ class Examples:
         """Batches of similar length, each at most `budget` padded tokens a side. Ties keep their order."""
         sources = self.sources.lengths()[indices]
         targets = np.max([stream.lengths()[indices] for stream in self._streams], 0)
-        order = np.lexsort((sources, np.maximum(sources, targets)))
+        order = np.lexsort((sources - targets, np.maximum(sources, targets)))
         lengths = np.maximum(sources, targets)[order]
         batches, first = [], 0
         while first < len(order):
@@ -119,7 +130,7 @@ class Examples:
             batches = self.group(rng.permutation(self.count), budget)
             yield from (batches[index] for index in rng.permutation(len(batches)))
 
-    def _add(self, corpus: Corpus, source: list[int], targets: list[list[int]]) -> None:
+    def add(self, corpus: Corpus, source: Sequence[int], targets: Sequence[Sequence[int]]) -> None:
         lengths = [len(tokens) for tokens in (source, *targets)]
         if not min(lengths):
             self.dropped["empty"] += 1

@@ -28,13 +28,16 @@ from tolka_train.compact import reordered
 from tolka_train.corpus import Corpus, find_corpora
 from tolka_train.evaluation import dev_bleu, measure
 from tolka_train.examples import Examples
+from tolka_train.lessons import TaughtExamples
+from tolka_train.merging import merged
 from tolka_train.partners import PartneredExamples, decode, decoded_corpora
 from tolka_train.processes import Processes
 from tolka_train.recipe import CompressStage, PartnersStage, Recipe, ShortlistStage, Stage, Steps, TrainStage
 from tolka_train.scratch import adapted, new_model
 from tolka_train.shortlist import add_shortlist
-from tolka_train.teaching import taught, teach
+from tolka_train.teaching import teach
 from tolka_train.trainer import Setting, Trainer
+from tolka_train.variants import variants
 
 FIGURES = "figures.json"
 MAX_PAIRS = 100
@@ -47,22 +50,27 @@ class Job:
     """Creating one checks the recipe against the model, and reads all the text once."""
 
     def __init__(
-        self, recipe: Recipe, train: Sequence[str], dev: Sequence[str], out: Path, processes: Processes
+        self, recipe: Recipe, train: Sequence[str], dev: Sequence[str], out: Path, lessons: Path, processes: Processes
     ) -> None:
-        self._recipe, self._out, self._processes = recipe, out, processes
+        self._recipe, self._out, self._lessons, self._processes = recipe, out, lessons, processes
         self._base = Store().open(recipe.base) if recipe.base is not None else None
         self._pairs = self._choose_pairs()
         spec = self._base.description.spec if self._base else recipe.architecture
         assert spec, "a recipe has a base or an architecture"
         self._spec = recipe.check(spec)
         self._teacher = Store().open(recipe.teacher.model or recipe.base) if recipe.teacher else None
-        if self._teacher and any(isinstance(stage, Steps) and stage.distillation for stage in recipe.stage):
+        steps = [stage for stage in recipe.stage if isinstance(stage, Steps)]
+        self._distils = bool(self._teacher) and any(stage.distillation for stage in steps)
+        if self._teacher and self._distils:
             sizes = {bundle.description.spec.vocab_size for bundle in (self._base, self._teacher) if bundle}
             if not self._base or len(sizes) > 1 or self._base.vocabulary() != self._teacher.vocabulary():
                 raise InputError("distillation needs a teacher with the base's vocabulary")
         self._train, self._dev = (find_corpora(each, self._pairs, bool(self._teacher)) for each in (train, dev))
         for corpus in (*self._train, *self._dev):
             corpus.count()
+        self._references = [corpus for corpus in self._train if not corpus.untranslated]
+        if not self._references and any(stage.only_references for stage in steps):
+            raise InputError("A stage has only_references, but no training corpus has a target side")
         text = [[sha256(path) for corpus in part for path in corpus.files] for part in (self._train, self._dev)]
         taught_by = [self._teacher.manifest.sha256] if self._teacher else []
         base = self._base and self._base.manifest.sha256
@@ -104,18 +112,23 @@ class Job:
     def _teach(self) -> None:
         """Replace the training text, and any dev text that has no references, with the teacher's."""
         if self._teacher and (teacher := self._recipe.teacher):
-            corpora = [*self._train, *(corpus for corpus in self._dev if corpus.untranslated)]
-            self._processes.once(partial(teach, self._teacher.folder, teacher, corpora, self._work / "taught"))
-            results = iter(taught(self._work / "taught", corpora))
-            translated = [corpus for corpus in self._train if teacher.references and not corpus.untranslated]
-            self._train = [*(next(results) for _ in self._train), *translated]
+            train = [*self._train, *variants(self._train, teacher.variants)]
+            corpora = [*train, *(corpus for corpus in self._dev if corpus.untranslated)]
+            results = iter(self._processes.once(partial(teach, self._teacher, teacher, corpora, self._lessons)))
+            self._train = [*(next(results) for _ in train), *(self._references if teacher.references else ())]
             self._dev = [next(results) if corpus.untranslated else corpus for corpus in self._dev]
 
     def _start(self) -> Model:
         recipe = self._recipe
         torch.manual_seed(recipe.seed)
         if self._base:
-            model = adapted(self._base.load(), self._spec, recipe.student.layers if recipe.student else ())
+            model = self._base.load()
+            if recipe.student:
+                text = Examples(
+                    self._train, self._base.tokenizer(), recipe.max_tokens, model.description.spec.directions
+                )
+                model = merged(model, recipe.student.groups, text)
+            model = adapted(model, self._spec)
         else:
             model = new_model(recipe.name, self._spec, self._train)
         changes: dict[str, Any] = {"name": recipe.name, "pairs": self._pairs, "languages": None}
@@ -135,7 +148,13 @@ class Job:
 
     @cached_property
     def _examples(self) -> Examples:
-        return self._read(self._train)
+        """A teacher's saved distributions are of one direction only."""
+        return self._read(self._train, TaughtExamples if self._distils and self._spec.directions == 1 else Examples)
+
+    def _examples_for(self, number: int, stage: Stage) -> Examples:
+        if partners := self._partners(number):
+            return self._read(decoded_corpora(partners, self._train), PartneredExamples)
+        return self._read(self._references) if isinstance(stage, Steps) and stage.only_references else self._examples
 
     def _partners(self, number: int) -> Path | None:
         """The decoded text of the last partners stage before stage `number`."""
@@ -149,15 +168,11 @@ class Job:
         if isinstance(stage, PartnersStage):
             once(partial(make_once, self._work / f"partners-{number}", partial(self._decode, number, stage)))
             model = adapted(model, stage.result(model.description.spec))
+        elif isinstance(stage, ShortlistStage):
+            examples = self._examples_for(number, stage)
+            model, figures = once(partial(add_shortlist, model, stage, examples, self._read(self._dev)))
         else:
-            partners = self._partners(number)
-            examples = (
-                self._read(decoded_corpora(partners, self._train), PartneredExamples) if partners else self._examples
-            )
-            if isinstance(stage, ShortlistStage):
-                model, figures = once(partial(add_shortlist, model, stage, examples, self._read(self._dev)))
-            else:
-                model, figures = self._take_steps(number, stage, model, examples)
+            model, figures = self._take_steps(number, stage, model)
         log.info("Stage %d (%s): %s", number, stage.kind, figures or "done")
         once(partial(make_once, self._work / str(number), partial(_record, model, stage, figures)))
 
@@ -165,10 +180,8 @@ class Job:
         with Translator(self._after(number - 1).folder, device="cpu", home=self._work) as translator:
             decode(translator, self._train, stage, self._recipe.max_tokens, folder)
 
-    def _take_steps(
-        self, number: int, stage: TrainStage | CompressStage, model: Model, examples: Examples
-    ) -> tuple[Model, dict[str, Any]]:
-        recipe = self._recipe
+    def _take_steps(self, number: int, stage: TrainStage | CompressStage, model: Model) -> tuple[Model, dict[str, Any]]:
+        recipe, examples = self._recipe, self._examples_for(number, stage)
         if isinstance(stage, CompressStage):
             model = self._processes.once(partial(reordered, model, examples))
         setting = Setting(
@@ -179,10 +192,12 @@ class Job:
             or (recipe.precision == "auto" and self._processes.gains_from_bfloat16()),
             seed=(recipe.seed, number),
             checkpoints=self._work / f"checkpoints-{number}",
+            encodings=self._work / f"encodings-{number}",
             logs=self._out / "logs" / f"{number}-{stage.kind}",
         )
         teacher = self._teacher or (self._base if recipe.student else None) or self._uncompressed(number)
-        return Trainer(model, teacher.load() if stage.distillation else model, stage, setting).run()
+        live = stage.distillation and not isinstance(examples, TaughtExamples)
+        return Trainer(model, teacher.load() if live else None, stage, setting).run()
 
     def _publish(self) -> None:
         """Make everything in the work folder, and move it into place with the bundle last."""

@@ -1,5 +1,6 @@
 """Cross-entropy through the output layer, without ever holding a whole batch's logits."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,11 +17,12 @@ GPU_CHUNK = 2**27
 
 @dataclass(frozen=True)
 class Goal:
-    """The wanted distribution: distillation · teacher + (1 − distillation) · smoothed one-hot."""
+    """The wanted distribution: `spread` on every word, `shares` [N, K] more on `words`, and a teacher's own."""
 
     words: Tensor
-    smoothing: float
-    distillation: float = 0.0
+    shares: Tensor
+    spread: float = 0.0
+    distillation: float = 0.0  # The teacher's share.
     teacher: tuple[Tensor, Tensor, Tensor] | None = None  # Its states, table and bias.
 
 
@@ -34,18 +36,16 @@ class OutputLoss(torch.autograd.Function):
     def forward(ctx: Any, states: Tensor, table: Tensor, bias: Tensor, goal: Goal) -> Tensor:
         gradients = [torch.zeros_like(tensor, dtype=torch.float32) for tensor in (states, table, bias)]
         loss = states.new_zeros((), dtype=torch.float32)
-        spread = (1 - goal.distillation) * goal.smoothing / len(table)
-        peak = (1 - goal.distillation) * (1 - goal.smoothing)
         size = max(128, (GPU_CHUNK if states.is_cuda else CPU_CHUNK) // len(table))
         if torch.is_autocast_enabled(device := states.device.type):  # Or else each chunk would cast the tables anew.
             table = table.to(torch.get_autocast_dtype(device))
         teacher = goal.teacher and [tensor.to(table.dtype) for tensor in goal.teacher]
         for start in range(0, len(states), size):
             rows = slice(start, start + size)
-            words = goal.words[rows, None]
+            words, shares = goal.words[rows], goal.shares[rows]
             log_probs = _logits(states[rows], table, bias).log_softmax(1)
-            loss -= spread * log_probs.sum() + peak * log_probs.gather(1, words).sum()
-            excess = log_probs.exp().sub_(spread).scatter_add_(1, words, log_probs.new_full(words.shape, -peak))
+            loss -= goal.spread * log_probs.sum() + (shares * log_probs.gather(1, words)).sum()
+            excess = log_probs.exp().sub_(goal.spread).scatter_add_(1, words, -shares)
             if teacher:
                 taught = _logits(teacher[0][rows], *teacher[1:]).softmax(1)
                 loss -= goal.distillation * torch.dot(taught.flatten(), log_probs.flatten())
@@ -77,13 +77,39 @@ class Objective(nn.Module):
         self._settings = settings
 
     def forward(self, batch: Batch, teacher: Network | None) -> Tensor:
-        real = batch.target != PAD
+        settings, real = self._settings, batch.target != PAD
+        plain = 1 - settings.distillation
+        words = batch.target[real][:, None]
+        shares = torch.full(words.shape, plain * (1 - settings.label_smoothing), device=words.device)
+        if batch.choices and settings.distillation:
+            words = torch.cat([words, batch.choices[0][real]], 1)
+            shares = torch.cat([shares, settings.distillation * batch.choices[1][real]], 1)
+        columns, correction, words = sampled(words, shares, self.network.spec.vocab_size, settings.sampled_words)
 
-        def output_inputs(network: Network) -> tuple[Tensor, Tensor, Tensor]:
-            return network(batch.source, batch.previous)[real], network.output_table(), network.bias()
+        def output_inputs(network: Network, encoded: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
+            states = network(batch.source, batch.previous, encoded)[real]
+            return states, network.output_table(columns), network.bias()[columns] + correction
 
         with torch.no_grad():
             taught = output_inputs(teacher) if teacher else None
-        goal = Goal(batch.target[real], self._settings.label_smoothing, self._settings.distillation, taught)
-        loss: Tensor = OutputLoss.apply(*output_inputs(self.network), goal)  # type: ignore[no-untyped-call]
+        states, table, bias = output_inputs(self.network, batch.encoded)
+        goal = Goal(words, shares, plain * settings.label_smoothing / len(table), settings.distillation, taught)
+        loss: Tensor = OutputLoss.apply(states, table, bias, goal)  # type: ignore[no-untyped-call]
         return loss
+
+
+def sampled(
+    words: Tensor, shares: Tensor, size: int, count: int | None
+) -> tuple[Tensor | slice, Tensor | float, Tensor]:
+    """The columns of a sampled softmax: the batch's wanted words, and `count` of the others.
+
+    Returns them, what to add to their logits so that the sample stands for all others, and `words` as columns.
+    """
+    if count is None:
+        return slice(None), 0.0, words
+    wanted = torch.zeros(size, dtype=torch.bool, device=words.device).index_fill_(0, words[shares > 0], True)
+    (own,), (others,) = wanted.nonzero(as_tuple=True), (~wanted).nonzero(as_tuple=True)
+    drawn = others[torch.randperm(len(others))[:count]]
+    correction = torch.full((len(own) + len(drawn),), math.log(max(len(others) / count, 1)), device=words.device)
+    correction[: len(own)] = 0
+    return torch.cat([own, drawn]), correction, (wanted.cumsum(0) - 1).clamp(min=0)[words]

@@ -24,6 +24,10 @@ def pad(sequences: Sequence[Sequence[int]]) -> Tensor:
     return nn.utils.rnn.pad_sequence([torch.tensor(tokens) for tokens in sequences], True, PAD)
 
 
+def _padding(source: Tensor) -> Tensor:
+    return ((source == PAD) * NEVER)[:, None, None]
+
+
 class CompactTable(nn.Module):
     """The weights of CompactPVQ. Codes are fixed; the codebooks and the exclusive part train."""
 
@@ -131,29 +135,36 @@ class Network(nn.Module):
             if isinstance(module, Dropout):
                 module.rate = rate
 
-    def forward(self, source: Tensor, previous: Tensor) -> Tensor:
+    def forward(self, source: Tensor, previous: Tensor, encoded: Tensor | None = None) -> Tensor:
         """Final decoder states [B, L, D], for a source [B, S] and each position's previous token [B, L].
 
         In a bidirectional network they are [B, 2, L, D] and [B, 2, L]: a forward stream and a backward one.
+        `encoded` is what `encode` gave for the source, if that was kept.
         """
-        padding = ((source == PAD) * NEVER)[:, None, None]
         causal = torch.full((previous.shape[-1],) * 2, NEVER, device=previous.device).triu(1)
         future = causal + (previous.flip(1) == PAD)[:, :, None, None] * NEVER if self.spec.future_attention else causal
-        tokens = torch.cat([source, previous.flatten(1)], 1).clamp(min=0)
-        vectors = F.embedding(tokens, self.input_table()) * self.spec.embedding_scale
-        sources, targets = vectors.tensor_split([source.shape[1]], 1)
-        memory = self.encoder(sources, Context(padding, sources, padding, padding))
-        states: Tensor = self.decoder(
-            targets.unflatten(1, previous.shape[1:]), Context(causal, memory, padding, future)
+        sources, targets = self._embed(torch.cat([source, previous.flatten(1)], 1)).tensor_split([source.shape[1]], 1)
+        context = Context(
+            causal, self.encode(source, sources) if encoded is None else encoded, _padding(source), future
         )
+        states: Tensor = self.decoder(targets.unflatten(1, previous.shape[1:]), context)
         return states
+
+    def encode(self, source: Tensor, vectors: Tensor | None = None) -> Tensor:
+        """[B, S, D]. With `vectors`, one lookup serves both sides, and the table gets one gradient."""
+        vectors, padding = self._embed(source) if vectors is None else vectors, _padding(source)
+        states: Tensor = self.encoder(vectors, Context(padding, vectors, padding, padding))
+        return states
+
+    def _embed(self, tokens: Tensor) -> Tensor:
+        return F.embedding(tokens.clamp(min=0), self.input_table()) * self.spec.embedding_scale
 
     def input_table(self) -> Tensor:
         return (self.pvq if self.spec.compact else self.embedding).weight
 
-    def output_table(self) -> Tensor:
-        """[V, D], scaled so that logits = states · tableᵀ + output_bias."""
-        return (self.input_table() if self.output is None else self.output.weight) * self.spec.output_scale
+    def output_table(self, words: Tensor | slice = slice(None)) -> Tensor:
+        """[V, D] or some of its rows, scaled so that logits = states · tableᵀ + output_bias."""
+        return (self.input_table() if self.output is None else self.output.weight)[words] * self.spec.output_scale
 
     def bias(self) -> Tensor:
         """[V], zero for a model without one."""

@@ -22,6 +22,7 @@ from tolka_models.spec import MAX_BEAM, CompactPVQ, Record, RescoredPVQ, Spec
 from tolka_models.weights import Storage
 
 Share = Annotated[float, Field(ge=0, lt=1)]
+Group = Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)]
 
 
 class Steps(Record):
@@ -37,7 +38,17 @@ class Steps(Record):
     label_smoothing: Share = 0.1
     distillation: float = Field(0.0, ge=0, le=1)
     frozen: tuple[Literal["encoder", "embedding"], ...] = ()
+    relative_rate: bool = False  # Whether a weight's rate is multiplied by its root mean square at the start.
+    sampled_words: PositiveInt | None = None
+    keep_encodings: bool = False
+    only_references: bool = False  # Whether to leave the teacher's translations aside.
     validate_every: PositiveInt = 500
+
+    @model_validator(mode="after")
+    def _encodings_last(self) -> Self:
+        if self.keep_encodings and (len(set(self.frozen)) < 2 or isinstance(self, CompressStage)):
+            raise ValueError("keep_encodings needs a train stage with the encoder and the embedding frozen")
+        return self
 
     def rate(self, step: int) -> float:
         """The learning rate of step 1, 2, …"""
@@ -134,12 +145,19 @@ class Additions(Record):
 class Student(Record):
     """A smaller decoder for a base model."""
 
-    layers: tuple[NonNegativeInt, ...] = Field(min_length=1)  # Those of the base's decoder that are kept, from 0.
+    layers: tuple[NonNegativeInt | Group, ...] = Field(min_length=1)  # Of the base's decoder, counted from 0.
     recurrent: bool = False  # Whether a context-gated GRU takes the place of their self-attention.
 
+    @property
+    def groups(self) -> list[tuple[int, ...]]:
+        """For each layer, those of the base that are merged into it."""
+        return [(layer,) if isinstance(layer, int) else layer for layer in self.layers]
+
     def result(self, spec: Spec) -> Spec:
-        if max(self.layers) >= spec.decoder_layers:
+        if max(map(max, self.groups)) >= spec.decoder_layers:
             raise ValueError(f"the base's decoder has only the layers 0 to {spec.decoder_layers - 1}")
+        if spec.decoder == "recurrent" and max(map(len, self.groups)) > 1:
+            raise ValueError("recurrent layers cannot be merged")
         kind = {"decoder": "recurrent", "context_gate": True} if self.recurrent else {}
         return spec.changed(decoder_layers=len(self.layers), pvq=spec.compact, **kind)
 
@@ -151,6 +169,7 @@ class Teacher(Record):
     beam: int | None = Field(None, ge=1, le=MAX_BEAM)
     sentences: PositiveInt | None = None  # Of each corpus, at most.
     references: bool = False  # Whether to train on those too, where there are any.
+    variants: NonNegativeInt = 0  # Further lines for each language pair: scraps, and sentences with placeholders.
 
 
 class Recipe(Record):
@@ -207,6 +226,8 @@ class Recipe(Record):
                 if isinstance(stage, PartnersStage):
                     partnered, untrained = True, not spec.future_attention
                 elif isinstance(stage, Steps) and stage.steps:
+                    if stage.only_references and partnered:
+                        raise ValueError("only_references cannot follow a partners stage")
                     if spec.future_attention and not partnered:
                         raise ValueError(
                             "each direction would read its answer in the other; put a partners stage first"

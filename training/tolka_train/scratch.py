@@ -1,7 +1,6 @@
 """New weights: a whole model with a vocabulary learned from the text, or the parts that a changed spec adds."""
 
 import io
-import re
 from collections.abc import Sequence
 from itertools import chain, islice
 
@@ -33,17 +32,10 @@ def new_model(name: str, spec: Spec, corpora: Sequence[Corpus]) -> Model:
     return Model(description, network.arrays(), {PIECES: vocabulary})
 
 
-def adapted(model: Model, spec: Spec, layers: Sequence[int] = ()) -> Model:
-    """`model` with the weights that `spec` calls for, and only those `layers` of its decoder if any are given.
-
-    A gate or direction tags change no forward score.
-    """
-
-    def origin(name: str) -> str:
-        return re.sub(r"(?<=^decoder\.layers\.)\d+", lambda match: str(layers[int(match[0])]), name) if layers else name
-
+def adapted(model: Model, spec: Spec) -> Model:
+    """`model` with the weights that `spec` calls for. A gate or direction tags change no forward score."""
     network = Network(spec.changed(pvq=spec.compact))
-    kept = {name: model.weights[origin(name)] for name, _ in spec.shapes() if origin(name) in model.weights}
+    kept = {name: model.weights[name] for name, _ in spec.shapes() if name in model.weights}
     network.load_state_dict({name: torch.tensor(array) for name, array in kept.items()}, strict=False)
     _tag_backward(network)
     description = model.description.model_copy(update={"spec": spec})

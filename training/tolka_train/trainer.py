@@ -3,8 +3,8 @@
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,18 +15,21 @@ from torch.nn.parallel import DistributedDataParallel
 
 from tolka.errors import InputError
 from tolka_models.bundle import Model
+from tolka_models.files import make_once
 from tolka_models.spec import Array
 from tolka_train.checkpoints import Checkpoints, Progress
 from tolka_train.clustering import word_weights
 from tolka_train.compact import cluster_blocks, collapsed, frozen
 from tolka_train.display import Show, display
+from tolka_train.encodings import Encodings, write_encodings
 from tolka_train.examples import Examples
 from tolka_train.loss import Objective
 from tolka_train.network import Network
 from tolka_train.processes import Processes
-from tolka_train.recipe import CompressStage, TrainStage
+from tolka_train.recipe import CompressStage, Steps, TrainStage
 
 CHECKPOINT_SECONDS = 120
+SMALLEST_SCALE = 0.02  # Lets a weight that starts at zero move at a relative rate.
 
 log = logging.getLogger("tolka")
 
@@ -41,6 +44,7 @@ class Setting:
     bfloat16: bool
     seed: tuple[int, ...]
     checkpoints: Path
+    encodings: Path
     logs: Path
 
 
@@ -48,8 +52,21 @@ def seed_torch(*keys: int) -> None:
     torch.manual_seed(int(np.random.SeedSequence(keys).generate_state(1)[0]))
 
 
+def _adamw(network: Network, stage: Steps) -> torch.optim.AdamW:
+    """Each weight is a group, with the `scale` of its learning rate."""
+    groups = []
+    for weight in (weight for weight in network.parameters() if weight.requires_grad):
+        scale = max(float(weight.detach().square().mean().sqrt()), SMALLEST_SCALE) if stage.relative_rate else 1
+        decay = stage.weight_decay / scale if weight.ndim > 1 else 0.0
+        groups.append({"params": [weight], "scale": scale, "weight_decay": decay})
+    return torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+
+
 class Trainer:
-    def __init__(self, model: Model, teacher: Model, stage: TrainStage | CompressStage, setting: Setting) -> None:
+    def __init__(
+        self, model: Model, teacher: Model | None, stage: TrainStage | CompressStage, setting: Setting
+    ) -> None:
+        """`teacher` is for distillation where the examples carry no distributions."""
         self._model, self._stage, self._setting = model, stage, setting
         self._processes = processes = setting.processes
         self._network = network = Network.of(model).to(processes.device).train()
@@ -57,17 +74,19 @@ class Trainer:
         for name, module in network.named_children():
             if {"pvq": "embedding", "output": "embedding"}.get(name, name) in stage.frozen:
                 module.requires_grad_(False).eval()
-        self._teacher = Network.of(teacher).to(processes.device) if stage.distillation else None
+        self._teacher = Network.of(teacher).to(processes.device) if teacher else None
         objective = Objective(network, stage)
         self._objective = (
             DistributedDataParallel(objective, forward_sync_buffers=False) if processes.count > 1 else objective
         )
-        groups = [
-            {"params": [p for p in network.parameters() if (p.ndim > 1) == matrices], "weight_decay": decay}
-            for matrices, decay in ((True, stage.weight_decay), (False, 0.0))
-        ]
-        self._optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+        self._optimizer = _adamw(network, stage)
         self._checkpoints = Checkpoints(setting.checkpoints, network, self._optimizer)
+
+    @cached_property
+    def _encodings(self) -> Encodings:
+        setting = self._setting
+        write = partial(write_encodings, self._network, setting.examples, setting.bfloat16)
+        return Encodings(self._processes.once(partial(make_once, setting.encodings, write)), setting.examples)
 
     @cached_property
     def _word_weights(self) -> torch.Tensor:
@@ -109,14 +128,20 @@ class Trainer:
 
     def _step(self, step: int, indices: Array) -> float:
         device = self._processes.device
+        batch = self._setting.examples.batch(indices, device)
+        if self._stage.keep_encodings:
+            encoded = self._encodings.of(indices).to(
+                device, torch.bfloat16 if self._setting.bfloat16 else torch.float32
+            )
+            batch = replace(batch, encoded=encoded)
         seed_torch(*self._setting.seed, step, self._processes.rank)
         with torch.autocast(device.type, torch.bfloat16, enabled=self._setting.bfloat16):
-            loss = self._objective(self._setting.examples.batch(indices, device), self._teacher)
+            loss = self._objective(batch, self._teacher)
         loss.backward()
         if not torch.nn.utils.clip_grad_norm_(self._network.parameters(), 1.0, foreach=True).isfinite():
             raise InputError(f"Training diverged at step {step}: lower learning_rate")
         for group in self._optimizer.param_groups:
-            group["lr"] = self._stage.rate(step)
+            group["lr"] = self._stage.rate(step) * group["scale"]
         self._optimizer.step()
         self._optimizer.zero_grad()
         return float(loss.detach())

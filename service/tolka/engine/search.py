@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from tolka.engine.kernels.beams import BEAM, ROW, extended, promising
 from tolka.engine.kernels.tables import extend
-from tolka.engine.runners import Runner
+from tolka.engine.runners import Choices, Runner
 from tolka.engine.slots import ENDED, Step
 from tolka_models.spec import Array
 from tolka_models.tokenizer import SpecialTokens
@@ -26,6 +27,7 @@ class Task:
     length_penalty: float = 1.0
     align: bool = False
     forced: int | None = None  # The first token, which counts towards the length but is left out of the hypotheses.
+    choices: int = 0  # How many of the likeliest words to note at each step.
 
     @property
     def slots(self) -> int:
@@ -42,12 +44,13 @@ class Hypothesis:
     truncated: bool = False
     backward: bool = False  # Whether it was written from right to left. `tokens` are always in reading order.
     alignment: Array | None = field(default=None, compare=False)  # If asked for: [tokens, source tokens], unnormalised.
+    choices: Choices | None = field(default=None, compare=False)  # If asked for: a row for each step, as written.
 
     def rank(self) -> tuple[bool, float]:
         return self.truncated, -self.score
 
 
-Trail = tuple[Array, "Trail"] | None  # A row's alignment, then its parent's trail.
+Trail = tuple[Any, "Trail"] | None  # What was noted of a row, then its parent's trail.
 
 
 class Search:
@@ -71,6 +74,7 @@ class Search:
         self._rows = np.zeros(0, ROW)  # Each beam's are together, best first.
         self._tokens = np.zeros((0, 0), np.int32)  # [rows of the last step, L], from the start token on.
         self._trails: dict[int, Trail] = {}  # Of those rows, for the ones that need alignment.
+        self._choices: dict[int, Trail] = {}  # Likewise, for those that note their choices.
 
     @property
     def row_seats(self) -> Array:
@@ -88,7 +92,7 @@ class Search:
             patience = width if task.margin == math.inf else task.n_best
             limits = (width, task.n_best, task.max_length, task.margin, task.length_penalty)
             forced = -1 if task.forced is None else task.forced
-            settings = (*limits, task.align * len(task.source), forced, patience, -math.inf)
+            settings = (*limits, task.align * len(task.source), task.choices, forced, patience, -math.inf)
             for beam in self._beams_of(seat):
                 self._beams[beam], self._finished[beam] = settings, []
                 first_rows.append((beam, 0, self._special.start, 0, 0))
@@ -126,12 +130,20 @@ class Search:
         aligned = self._beams["aligned_tokens"][beams].nonzero()[0].tolist()
         step = Step(beams >> 1, parents, tokens, positions, beams & 1, partners, bool(aligned))
         count = max(self._beams["width"][beams].tolist()) + 1  # One of them may be the end token.
-        words, log_probs, alignment = self.runner.step(step, count)
+        noted = self._beams["choices"][beams]
+        words, log_probs, alignment = self.runner.step(step, max(count, *noted.tolist()))
         if math.isnan(sum(log_probs[:, 0].tolist())):
             raise ArithmeticError("the model's scores are not numbers")
         self._tokens = extend(self._tokens, parents, positions, tokens)
         self._trails = {
             row: (alignment[row].copy(), self._trails[parents[row]]) if positions[row] else None for row in aligned
+        }
+        self._choices = {
+            row: (
+                (words[row, : noted[row]].copy(), log_probs[row, : noted[row]].copy()),
+                self._choices[parents[row]] if positions[row] else None,
+            )
+            for row in noted.nonzero()[0].tolist()
         }
         return words, log_probs
 
@@ -144,23 +156,31 @@ class Search:
 
     def _finish(self, beam: int, parent: int, token: int, length: int, score: float) -> None:
         truncated = token != self._special.end
-        *_, length_penalty, aligned_tokens, forced, patience, _ = self._beams[beam].item()
+        *_, length_penalty, aligned_tokens, noted, forced, patience, _ = self._beams[beam].item()
         tokens = (*self._tokens[parent, 1:length].tolist(), *([token] if truncated else []))
         finished, backward = self._finished[beam], bool(beam & 1)
         text = slice(None, 0 if forced >= 0 else None, -1) if backward else slice(forced >= 0, None)
-        alignment = _unwound(self._trails[parent], len(tokens), aligned_tokens)[text] if aligned_tokens else None
-        finished.append(Hypothesis(tokens[text], score / length**length_penalty, truncated, backward, alignment))
+        alignment = _alignment(self._trails[parent], len(tokens), aligned_tokens)[text] if aligned_tokens else None
+        choices = Choices(*map(np.array, zip(*_unwound(self._choices[parent]), strict=True))) if noted else None
+        score /= length**length_penalty
+        finished.append(Hypothesis(tokens[text], score, truncated, backward, alignment, choices))
         finished.sort(key=Hypothesis.rank)
         if len(finished) >= patience:
             self._beams["bar"][beam] = finished[patience - 1].score
 
 
-def _unwound(trail: Trail, tokens: int, source_tokens: int) -> Array:
-    """[tokens, source_tokens]. The last token of a truncated hypothesis was never fed back, and stays zero."""
-    rows = []
+def _unwound(trail: Trail) -> list[Any]:
+    """A trail's notes, from the first step on."""
+    notes = []
     while trail:
-        rows.append(trail[0][:source_tokens])
-        trail = trail[1]
+        note, trail = trail
+        notes.append(note)
+    return notes[::-1]
+
+
+def _alignment(trail: Trail, tokens: int, source_tokens: int) -> Array:
+    """[tokens, source_tokens]. The last token of a truncated hypothesis was never fed back, and stays zero."""
+    rows = [row[:source_tokens] for row in _unwound(trail)]
     alignment = np.zeros((tokens, source_tokens), np.float32)
-    alignment[: len(rows)] = np.reshape(rows[::-1], (-1, source_tokens))
+    alignment[: len(rows)] = np.reshape(rows, (-1, source_tokens))
     return alignment

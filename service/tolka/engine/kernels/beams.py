@@ -14,6 +14,7 @@ BEAM = np.dtype(
         ("margin", np.float32),
         ("length_penalty", np.float64),
         ("aligned_tokens", np.int32),  # The source's length, or 0 for no alignment.
+        ("choices", np.int32),
         ("forced", np.int32),  # Or −1.
         ("patience", np.int32),  # How many finished hypotheses must beat every open one to end the beam.
         ("bar", np.float64),  # The score that an open row must beat for the beam to go on.
