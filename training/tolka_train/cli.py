@@ -51,12 +51,13 @@ def run(
     if (out / "bundle").exists() and not overwrite:
         raise click.ClickException(f"{out / 'bundle'} exists; pass --overwrite to replace it")
     from tolka_train.job import Job
+    from tolka_train.material import Material
     from tolka_train.processes import joined
 
     with joined(device) as processes:
         if not processes.first:
             logging.getLogger("tolka").setLevel(logging.WARNING)
-        Job(checked, train, dev, out, lessons or out / "lessons", processes).run()
+        Job(Material(checked, train, dev, lessons or out / "lessons"), out, processes).run()
 
 
 @main.command("evaluate")

@@ -12,6 +12,7 @@ TABLES = "tables.safetensors"
 LANES = 16  # Heads and clusters are padded to a multiple of this, for the kernels' vectors.
 SMALLEST_SCALE = 1e-20
 NEVER = -1e30  # The score of a banned word or a masked key.
+FLOOR = NEVER / 2  # Only a word that may be written reaches it.
 
 
 class Attention(Record):

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from tolka_models.graph.plan import NEVER
+from tolka_models.graph.plan import FLOOR, NEVER
 from tolka_models.spec import Array
 
 BEAM = np.dtype(
@@ -52,7 +52,7 @@ def extended(rows: Array, words: Array, log_probs: Array, beams: Array, end: int
             score, token = scores[parent, place], words[parent, place]
             scores[parent, place] = NEVER
             near = rank < beam["n_best"] or score >= leaders[number >> 1] - beam["margin"]
-            if going == beam["width"] or score < NEVER / 2 or not near:
+            if going == beam["width"] or score < FLOOR or not near:
                 break
             if token != end or rank < beam["width"]:
                 going += token != end

@@ -22,11 +22,10 @@ from tolka.engine.kernels.vectors import (
     total,
     where_less,
 )
-from tolka_models.graph.plan import LANES, NEVER
+from tolka_models.graph.plan import FLOOR, LANES, NEVER
 from tolka_models.spec import Array
 
 GROUPS = 512
-FLOOR = NEVER / 2  # Only a word that may be written reaches it.
 
 
 class OutputTables(NamedTuple):
