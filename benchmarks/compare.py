@@ -1,4 +1,4 @@
-"""Tolka beside CTranslate2: the same lines, taking turns."""
+"""Tolka beside CTranslate2: the same lines at the same beam, taking turns."""
 
 import os
 import shutil
@@ -24,7 +24,6 @@ class Case:
 
     ways: Sequence[str]
     beams: Sequence[int] = (2,)
-    our_beam: int | None = None  # If Tolka's is not the peer's.
     corpus: str = "de"
     lines: int | None = None  # Evenly spread.
     turn: int = 1001  # Lines in each call.
@@ -121,10 +120,9 @@ def measure(name: str, case: Case, prefix: str, model: str) -> None:
             engine(order)
         for beam in case.beams:
             results: dict[str, list[Result]] = {way: [] for way in engines}
-            beams = dict.fromkeys(case.ways, case.our_beam or beam) | {"CTranslate2": beam}
             for first in range(0, len(texts), case.turn):
                 for way, engine in engines.items():
-                    results[way].append(engine(order._replace(texts=texts[first : first + case.turn], beam=beams[way])))
+                    results[way].append(engine(order._replace(texts=texts[first : first + case.turn], beam=beam)))
             average = statistics.median if case.turn == 1 else sum
             seconds = {way: average(result.seconds for result in results[way]) for way in engines}
             for way, calls in results.items():
@@ -136,7 +134,7 @@ def measure(name: str, case: Case, prefix: str, model: str) -> None:
                     f"{bleu:.2f}",
                     f"{calls[-1].peak:.0f}",
                 ]
-                print("|", " | ".join([name, str(len(texts)), str(beams[way]), way, *figures]), "|", flush=True)
+                print("|", " | ".join([name, str(len(texts)), str(beam), way, *figures]), "|", flush=True)
 
 
 @click.command()
@@ -147,16 +145,8 @@ def measure(name: str, case: Case, prefix: str, model: str) -> None:
 @click.option("--short", help="An English–German corpus, whose three-word lines are used.")
 @click.option("--model", default=DEFAULT)
 @click.option("--beam", "beams", multiple=True, type=int, help="In place of each case's own.")
-@click.option("--our-beam", type=int, help="Tolka's, if it is not to be the peer's.")
 @click.option("--lines", type=int, help="In place of each case's own.")
-def main(
-    names: Sequence[str],
-    model: str,
-    beams: Sequence[int],
-    our_beam: int | None,
-    lines: int | None,
-    **prefixes: str | None,
-) -> None:
+def main(names: Sequence[str], model: str, beams: Sequence[int], lines: int | None, **prefixes: str | None) -> None:
     """Print the cases NAMES, or all, as a Markdown table. One whose corpus or device is lacking is skipped."""
     from tolka.engine.graphs import choose_device
 
@@ -166,8 +156,7 @@ def main(
     print("| Case | Lines | Beam | Engine | Speed, or median call | Ratio | BLEU | Peak MB |")
     print("|---|---:|---:|---|---:|---:|---:|---:|")
     for name in names or CASES:
-        case = CASES[name]
-        case = replace(case, beams=beams or case.beams, our_beam=our_beam, lines=lines or case.lines)
+        case = replace(CASES[name], beams=beams or CASES[name].beams, lines=lines or CASES[name].lines)
         if (prefix := prefixes[case.corpus]) and case.device in ("cpu", choose_device("auto")):
             os.sched_setaffinity(0, cores[: case.cores])
             measure(name, case, prefix, model)

@@ -91,8 +91,25 @@ def numbers(text):
     return sorted(re.sub(r"\D", "", number) for number in re.findall(r"\d+(?:[.,]\d+)*", text))
 
 
+@pytest.fixture(scope="module")
+def student():
+    with Translator("tolka-fast-en-de", device="cpu") as translator:
+        yield translator
+
+
 @pytest.mark.parametrize("probe", PROBES, ids=lambda probe: probe["q"][:30])
 def test_probe(translator, probe):
+    assert_holds(translator, probe)
+
+
+@pytest.mark.parametrize("probe", [each for each in PROBES if "target" not in each], ids=lambda probe: probe["q"][:30])
+def test_probe_on_the_student(student, probe, request):
+    if probe["q"].startswith(("translate English to French:", "Save as…")):
+        request.applymarker(pytest.mark.xfail(reason="It mistranslates these scraps, as its model card says."))
+    assert_holds(student, probe)
+
+
+def assert_holds(translator, probe):
     source, target = probe["q"], probe.get("target", "de")
     options = {key: probe[key] for key in ("format", "glossary") if key in probe}
     text = translator.translate([source], "en", target, **options)[0].text

@@ -14,6 +14,7 @@ def test_the_wheel_serves_the_default_model_without_pytorch(tmp_path):
     site = tmp_path / "site"
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(site)
+    assert (site / "tolka_models/fast/tables.safetensors").is_file()
     for name in ("torch", "transformers", "sacrebleu"):
         (site / f"{name}.py").write_text("raise ImportError('not in the base install')")
     variables = os.environ | {"PYTHONPATH": str(site), "TOLKA_HOME": str(tmp_path / "home")}

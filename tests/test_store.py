@@ -14,9 +14,9 @@ from tiny import tiny_model
 from tolka import ModelError, Translator
 from tolka_models.bundle import Bundle, Model
 from tolka_models.files import make_once
-from tolka_models.overlay import apply_overlay, write_overlay
+from tolka_models.overlay import TABLES, apply_overlay, write_overlay
 from tolka_models.spec import RescoredPVQ
-from tolka_models.store import Store
+from tolka_models.store import OVERLAYS, Store
 from tolka_models.weights import read_weights, write_weights
 
 MAKER = """
@@ -116,6 +116,14 @@ def test_an_unwritable_store_is_named(tiny_bundle, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(ModelError, match="TOLKA_HOME"):
         Translator(tiny_bundle, home=tmp_path / "file")
+
+
+def test_the_student_ships_only_its_own_decoder_and_tables_in_int8():
+    path = OVERLAYS["tolka-fast-en-de"] / TABLES
+    stored = load_file(path)
+    assert path.stat().st_size <= 25e6
+    assert {name.split(".")[0] for name in stored} == {"decoder", "pvq"}
+    assert all(array.dtype == "int8" for array in stored.values() if array.size > 200_000)
 
 
 def test_the_default_output_layer_needs_70_percent_fewer_flops():

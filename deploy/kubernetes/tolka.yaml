@@ -22,7 +22,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: tolka
-          image: registry.example/tolka:0.3.0
+          image: registry.example/tolka:0.4.0
           env:
             - { name: TOLKA_DOWNLOADS, value: /downloads }
           envFrom: # For any other setting, such as TOLKA_MODEL or TOLKA_RATE_STORAGE.

@@ -15,7 +15,7 @@ from tolka_models.importers.checkpoint import CONFIG, PICKLES, SAFETENSORS, SMAL
 from tolka_models.overlay import RECORD, TABLES, apply_overlay, read_overlay
 
 DEFAULT_MODEL = "t5-small-pvq"
-OVERLAYS = {DEFAULT_MODEL: Path(__file__).parent / "default"}
+OVERLAYS = {DEFAULT_MODEL: Path(__file__).parent / "default", "tolka-fast-en-de": Path(__file__).parent / "fast"}
 ALIASES = {"t5-small": "google-t5/t5-small"}
 OPUS_NAMES = ("Helsinki-NLP/opus-mt-{}", "Helsinki-NLP/opus-mt-tc-big-{}")  # Some pairs have only the second.
 
