@@ -12,7 +12,7 @@ from pathlib import Path
 
 import click
 
-from engines import Engine, Order, Result, as_file, as_list, as_peer, by_command, by_http, in_process
+from benchmarks.engines import Engine, Order, Result, as_file, as_list, as_peer, by_command, by_http, in_process
 
 DEFAULT, SMALL, BASE = "t5-small-pvq", "google-t5/t5-small", "google-t5/t5-base"
 FILES = ("txt", "html", "md", "srt", "vtt", "po", "xlf", "docx")

@@ -43,7 +43,7 @@ def _timed(work: Callable[[], list[str]], process: int | str = "self") -> Result
 
 @cache
 def _peer(folder: str, device: str) -> Any:
-    from peer import Peer
+    from benchmarks.peer import Peer
 
     return Peer(folder, device)
 
@@ -65,7 +65,7 @@ def as_list(model: str, device: str, order: Order) -> Result:
 
 
 def as_file(model: str, device: str, extension: str, order: Order) -> Result:
-    from documents import translations, written
+    from benchmarks.documents import translations, written
 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"text.{extension}")
@@ -104,7 +104,7 @@ def by_command(command: Callable[[Order], list[str]]) -> Iterator[Engine]:
 @contextmanager
 def by_http(model: str, device: str, clients: int = 0) -> Iterator[Engine]:
     """All texts in one request, or one in each from so many clients. These share the server's cores."""
-    from server import running_server
+    from tests.support.server import running_server
 
     options = ["--model", model, "--device", device, "--sentence-cache", "0"]
     with running_server(*options, stderr=subprocess.DEVNULL) as server:

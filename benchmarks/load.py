@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import click
 import psutil
 
-from engines import peak
-from server import Server, running_server
+from benchmarks.engines import peak
+from tests.support.server import Server, running_server
 from tolka.api.process import allow_many_connections
 from tolka_models.tokenizer import Pair
 from tolka_train.corpus import find_corpora

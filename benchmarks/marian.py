@@ -45,7 +45,7 @@ def main() -> None:
             (model,) = translator.models.values()
             for beam in (2, 4):
                 start = time.perf_counter()
-                model.engine.submit([Task(source, TOKENS, beam, margin=math.inf) for source in sources]).result()
+                model.engine.search_all([Task(tuple(source), TOKENS, beam, margin=math.inf) for source in sources])
                 middle = time.perf_counter()
                 batch = [[words[token] for token in source] for source in sources]
                 lengths = {"min_decoding_length": TOKENS, "max_decoding_length": TOKENS}

@@ -16,9 +16,9 @@ from numba.extending import intrinsic
 from sacrebleu.metrics import BLEU
 
 from tolka import Translator
-from tolka.engine.pool import Engine
+from tolka.engine.engine import Engine
 from tolka.engine.runners import CutRunner
-from tolka.engine.scheduler import Job
+from tolka.pipeline.sentences import SentenceTranslator
 from tolka_models.spec import Spec
 from tolka_models.tokenizer import Pair
 from tolka_train.corpus import find_corpora
@@ -27,8 +27,8 @@ PARTS = {
     "encoder": (CutRunner, "_encode"),
     "decoder": (CutRunner, "_decode"),
     "attention, in both": (CutRunner, "_attend"),
-    "output layer, in the decoder": (CutRunner, "_choose"),
-    "checks and restoring": (Job, "advance"),
+    "output layer, in the decoder": (CutRunner, "choose"),
+    "checks": (SentenceTranslator, "_faults"),
 }
 SETUPS = {"dense, no pruning": ("t5-small", False), "dense": ("t5-small", True), "PVQ": ("t5-small-pvq", True)}
 REGISTERS = range(2, 16)

@@ -4,9 +4,9 @@ import os
 import pytest
 from hypothesis import settings
 
-from checkpoints import trained
-from server import running_server
-from tiny import tiny_model
+from tests.support.checkpoints import trained
+from tests.support.server import free_port, running_server
+from tests.support.tiny import tiny_model
 from tolka import Translator
 from tolka_models.files import make_once
 from tolka_models.store import Store
@@ -22,6 +22,7 @@ def store(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith("TOLKA_")]:
             patch.delenv(name)
         patch.setenv("TOLKA_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("TOLKA_MODEL_INDEX", f"http://127.0.0.1:{free_port()}/models.json")  # Never the real one.
         yield Store()
 
 

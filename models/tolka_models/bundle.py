@@ -3,20 +3,21 @@
 import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 from safetensors import SafetensorError, safe_open
 
 from tolka_models.errors import DamagedError, describe
-from tolka_models.files import sha256
+from tolka_models.files import digest, sha256
 from tolka_models.positions import MAX_POSITIONS
 from tolka_models.spec import MAX_BEAM, TABLE_NAMES, Record, Spec, Weights
 from tolka_models.tokenizer import IDS, PIECES, TARGET_PIECES, Pair, SpecialTokens, Tokenizer, Vocabulary
-from tolka_models.weights import Storage, read_weights, write_weights
+from tolka_models.weights import SCALE, Storage, read_weights, write_weights
 
-FORMAT_VERSION = 3  # Each version only adds to the last, so all are read alike.
+FORMAT_VERSION = 4  # Each version only adds to the last.
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.safetensors"
 
@@ -34,6 +35,24 @@ class SearchDefaults(Record):
 
     def length_limit(self, source_tokens: int) -> int:
         return min(int(self.length_ratio * source_tokens) + self.length_extra, MAX_POSITIONS)
+
+
+class Alignment(Record):
+    """Which of the decoder's source attention says what source word a target word renders."""
+
+    layers: Literal["first_third", "last"] = "first_third"
+    heads: Literal["all", "first"] = "all"
+    step: Literal["read", "written"] = "read"  # That at which the decoder is given the word, or that which chose it.
+
+
+GUIDED_ALIGNMENT = Alignment(layers="last", heads="first", step="written")  # What Marian trains to be an alignment.
+
+
+class Invention(Record):
+    """How to tell that a model has made a text up. The defaults are T5's, which learned other tasks too."""
+
+    log_probability: float = -0.75  # A token. t5-small's median is −0.27, and its inventions are near −1.
+    attention: float = 0.15  # Its translations give the source's words over 0.2, and its inventions under 0.1.
 
 
 class Languages(Record):
@@ -57,6 +76,18 @@ class Description(Record):
     spec: Spec
     special_tokens: SpecialTokens
     search: SearchDefaults = SearchDefaults()
+    alignment: Alignment = Alignment()
+    invention: Invention | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _prefixes_mean_t5(cls, fields: object) -> object:
+        """Formats 1 to 3 do not state `invention`."""
+        if isinstance(fields, dict) and any(
+            isinstance(pair, dict) and pair.get("prefix") for pair in fields.get("pairs", ())
+        ):
+            return {"invention": Invention()} | fields
+        return fields
 
     @model_validator(mode="after")
     def _translates(self) -> Self:
@@ -82,9 +113,19 @@ class Description(Record):
         return Pair(source=source, target=target, tags=before + after)
 
 
+class Origin(Record):
+    """What an imported bundle was made of, and how. If any of it has changed, `tolka pull` makes the bundle anew."""
+
+    revision: str
+    importer: int
+    fitted: bool = False  # Whether PVQ was fitted to it, or at least tried.
+    checked: bool = False  # Whether its translations were tried.
+
+
 class Manifest(Record):
     format_version: int
     model: Description
+    origin: Origin | None = None
     sha256: dict[str, str]
 
 
@@ -102,13 +143,18 @@ class Model:
     def tokenizer(self) -> Tokenizer:
         return Tokenizer(self.vocabulary, self.description.special_tokens)
 
-    def write(self, folder: Path, storage: Storage = "float32") -> None:
+    def without_shortlist(self) -> "Model":
+        spec = self.description.spec.changed(pvq=self.description.spec.compact)
+        weights = {name: self.weights[name] for name, _ in spec.shapes()}
+        return Model(self.description.model_copy(update={"spec": spec}), weights, self.vocabulary)
+
+    def write(self, folder: Path, storage: Storage = "float32", origin: Origin | None = None) -> None:
         """Fill `folder` with this model's bundle. Use it through `make_once`."""
         write_weights(folder / WEIGHTS, self.weights, storage)
         for name, data in self.vocabulary.items():
             (folder / name).write_bytes(data)
         digests = {name: sha256(folder / name) for name in (WEIGHTS, *self.vocabulary)}
-        manifest = Manifest(format_version=FORMAT_VERSION, model=self.description, sha256=digests)
+        manifest = Manifest(format_version=FORMAT_VERSION, model=self.description, origin=origin, sha256=digests)
         (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
 
 
@@ -127,7 +173,8 @@ class Bundle:
             self.manifest = Manifest.model_validate(fields)
         except (OSError, ValueError) as error:
             raise DamagedError(f"Cannot read {folder / MANIFEST}: {describe(error)}") from error
-        self.description = self.manifest.model
+        self.description, self.origin = self.manifest.model, self.manifest.origin
+        self.version = digest(self.manifest.model_dump_json())
         self._vocabulary_files = [PIECES, *(name for name in (TARGET_PIECES, IDS) if name in self.manifest.sha256)]
 
     def check(self) -> None:
@@ -137,6 +184,14 @@ class Bundle:
             safe_open(self._file(WEIGHTS), "numpy")
         except (OSError, SafetensorError) as error:
             raise DamagedError(f"{self.folder / WEIGHTS} is damaged: {error}") from error
+
+    def verify(self) -> None:
+        for name in (WEIGHTS, *self._vocabulary_files):
+            self._verified(name)
+
+    def graph_version(self) -> str:
+        """It changes with the bundle, and with the code that builds graphs."""
+        return digest(self.version + _package_version())
 
     def tokenizer(self) -> Tokenizer:
         return Tokenizer(self.vocabulary(), self.description.special_tokens)
@@ -152,13 +207,23 @@ class Bundle:
 
     def embedding_size(self) -> int:
         """Stored bytes of the embedding, output and PVQ tables."""
-        with self._file(WEIGHTS).open("rb") as file:
-            header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        header = self._header()
         tables = [name for name in header if name.startswith(TABLE_NAMES)]
         return sum(end - start for start, end in (header[name]["data_offsets"] for name in tables))
 
+    def storage(self) -> Storage:
+        return (
+            "int8"
+            if any(name.startswith("encoder.") and name.endswith(SCALE) for name in self._header())
+            else "float32"
+        )
+
     def vocabulary(self) -> Vocabulary:
         return {name: self._verified(name).read_bytes() for name in self._vocabulary_files}
+
+    def _header(self) -> Any:
+        with self._file(WEIGHTS).open("rb") as file:
+            return json.loads(file.read(int.from_bytes(file.read(8), "little")))
 
     def _file(self, name: str) -> Path:
         if not (self.folder / name).is_file():
@@ -170,3 +235,8 @@ class Bundle:
         if sha256(path) != self.manifest.sha256.get(name):
             raise DamagedError(f"{path} is damaged: its SHA-256 differs from the manifest's")
         return path
+
+
+@cache
+def _package_version() -> str:
+    return "".join(sha256(path) for path in sorted(Path(__file__).parent.rglob("*.py")))

@@ -16,7 +16,15 @@ class DamagedError(ModelError):
 
 
 class DownloadError(ModelError):
-    """The hub does not have a model, or cannot be reached."""
+    """A model's publisher cannot be reached, or does not give the model."""
+
+
+class NotFoundError(DownloadError):
+    """A publisher has answered that it has no such model."""
+
+
+class NotBuiltError(ModelError):
+    """A store that may not build was asked for something that it lacks."""
 
 
 def describe(error: Exception) -> str:

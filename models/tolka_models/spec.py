@@ -79,12 +79,13 @@ class Spec(Record):
     relative_distance: PositiveInt = 128
 
     embedding_scale: PositiveFloat = 1.0
+    zero_start: bool = False  # Whether the decoder's first input has zeros for its embedding, as in Marian.
     attention_scale: PositiveFloat = 1.0
     output_scale: PositiveFloat = 1.0
     tied_output: bool = True
     output_bias: bool = False
 
-    decoder: Literal["transformer", "recurrent"] = "transformer"
+    decoder: Literal["transformer", "recurrent", "ssru"] = "transformer"
     context_gate: bool = False
     bidirectional: bool = False
     future_attention: bool = False  # Whether the two directions read each other. Training turns it on.
@@ -92,7 +93,7 @@ class Spec(Record):
 
     @model_validator(mode="after")
     def _runnable(self) -> Self:
-        if self.decoder == "recurrent" and self.bidirectional:
+        if self.decoder != "transformer" and self.bidirectional:
             raise ValueError("a recurrent decoder cannot be bidirectional: it has no keys for future attention")
         if self.future_attention and not self.bidirectional:
             raise ValueError("future_attention needs a bidirectional decoder")
@@ -111,9 +112,14 @@ class Spec(Record):
     def layers(self, side: Side) -> int:
         return self.encoder_layers if side == "encoder" else self.decoder_layers
 
-    def recurrent(self, side: Side) -> bool:
-        """Such a side has no self-attention and no positions."""
-        return side == "decoder" and self.decoder == "recurrent"
+    def mixer(self, side: Side) -> Literal["transformer", "recurrent", "ssru"]:
+        """How a side's positions learn of each other: by self-attention, through a GRU, or through an SSRU."""
+        return self.decoder if side == "decoder" else "transformer"
+
+    def position_kind(self, side: Side) -> Literal["sinusoidal", "relative"] | None:
+        """A GRU needs no positions, and only self-attention can use relative ones."""
+        mixer = self.mixer(side)
+        return None if mixer == "recurrent" or (mixer, self.positions) == ("ssru", "relative") else self.positions
 
     @property
     def directions(self) -> int:
@@ -184,7 +190,7 @@ class Spec(Record):
 
     def _stack(self, side: Side) -> Shapes:
         stream = Stream(self.width)
-        if self.positions == "relative" and not self.recurrent(side):
+        if self.position_kind(side) == "relative":
             yield f"{side}.position_bias", (self.relative_buckets, self.heads)
         if side == "decoder" and self.bidirectional:
             yield "decoder.directions", (2, stream)
@@ -192,12 +198,11 @@ class Spec(Record):
             yield from self._norm(f"{side}.norm")
         for index in range(self.layers(side)):
             layer = f"{side}.layers.{index}"
-            if side == "encoder":
-                yield from self._attention(f"{layer}.attention")
-            elif self.decoder == "recurrent":
+            if self.mixer(side) == "recurrent":
                 yield from self._recurrence(f"{layer}.source_attention")
             else:
-                yield from self._decoder_attentions(layer)
+                yield from self._ssru(f"{layer}.ssru") if self.mixer(side) == "ssru" else self._own(side, layer)
+                yield from self._source_attention(f"{layer}.source_attention") if side == "decoder" else ()
             yield from self._norm(f"{layer}.feed_forward.norm")
             for part in ("up", "multiplier") if self.gated_feed_forward else ("up",):
                 yield from self._linear(f"{layer}.feed_forward.{part}", self.feed_forward_width, stream)
@@ -210,16 +215,25 @@ class Spec(Record):
             yield from self._linear(f"{block}.{part}", inner, stream)
         yield from self._linear(f"{block}.output", stream, inner)
 
-    def _decoder_attentions(self, layer: str) -> Shapes:
-        stream, inner = Stream(self.width), self.heads * self.head_width
+    def _own(self, side: Side, layer: str) -> Shapes:
+        inner = self.heads * self.head_width
         yield from self._attention(f"{layer}.attention")
-        if self.future_attention:
+        if side == "decoder" and self.future_attention:
             yield f"{layer}.attention.fusion.weight", (2 * inner, 2 * inner)
             yield f"{layer}.attention.fusion.bias", (2 * inner,)
-        yield from self._attention(f"{layer}.source_attention")
+
+    def _ssru(self, block: str) -> Shapes:
+        stream = Stream(self.width)
+        yield from self._norm(f"{block}.norm")
+        yield f"{block}.candidate.weight", (stream, stream)
+        yield from self._linear(f"{block}.forget", stream, stream)
+
+    def _source_attention(self, block: str) -> Shapes:
+        stream, inner = Stream(self.width), self.heads * self.head_width
+        yield from self._attention(block)
         if self.context_gate:
-            yield from self._linear(f"{layer}.source_attention.gate_target", stream, stream)
-            yield f"{layer}.source_attention.gate_context.weight", (stream, inner)
+            yield from self._linear(f"{block}.gate_target", stream, stream)
+            yield f"{block}.gate_context.weight", (stream, inner)
 
     def _recurrence(self, block: str) -> Shapes:
         stream, state, inner = Stream(self.width), self.width, self.heads * self.head_width

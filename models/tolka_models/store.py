@@ -1,57 +1,115 @@
-"""The model store: from a model's name to its bundle, downloading and converting once."""
+"""The model store: converted bundles, which of them are installed, and what is derived from them."""
 
-import hashlib
+import json
+import logging
 import os
 import re
-import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from tolka_models.bundle import MANIFEST, Bundle, Model
-from tolka_models.errors import DownloadError, ModelError
-from tolka_models.files import make_once, sha256
-from tolka_models.importers import download_model, import_model
-from tolka_models.importers.checkpoint import CONFIG, PICKLES, SAFETENSORS, SMALL_FILES
-from tolka_models.overlay import RECORD, TABLES, apply_overlay, read_overlay
+from tolka_models.bundle import MANIFEST, Bundle, Model, Origin
+from tolka_models.errors import DamagedError, DownloadError, ModelError, NotBuiltError
+from tolka_models.files import (
+    atomic_file,
+    digest,
+    make_once,
+    matches_checksum,
+    remove_drafts,
+    remove_folder,
+    write_checksum,
+)
+from tolka_models.importers import IMPORTER_VERSION
+from tolka_models.languages import parse_pair
+from tolka_models.sources import Source, hub, index
+from tolka_models.sources.local import DEFAULT_MODEL, OVERLAYS, local_source
+from tolka_models.weights import Storage
 
-DEFAULT_MODEL = "t5-small-pvq"
-OVERLAYS = {DEFAULT_MODEL: Path(__file__).parent / "default", "tolka-fast-en-de": Path(__file__).parent / "fast"}
 ALIASES = {"t5-small": "google-t5/t5-small"}
-OPUS_NAMES = ("Helsinki-NLP/opus-mt-{}", "Helsinki-NLP/opus-mt-tc-big-{}")  # Some pairs have only the second.
+DERIVED_FROM = "derived-from.json"
+
+log = logging.getLogger("tolka")
 
 
 class Store:
-    """A folder of converted bundles and their derived graphs; by default TOLKA_HOME or ~/.cache/tolka."""
+    """A folder, by default TOLKA_HOME or ~/.cache/tolka. Unless it `builds`, what is missing is a NotBuiltError."""
 
-    def __init__(self, home: str | os.PathLike[str] | None = None) -> None:
+    def __init__(self, home: str | os.PathLike[str] | None = None, builds: bool = True) -> None:
         self.home = Path(home or os.environ.get("TOLKA_HOME") or "~/.cache/tolka").expanduser()
+        self._builds = builds
 
     def open(self, model: str | os.PathLike[str] | None = None) -> Bundle:
-        """The bundle for a built-in name, a bundle folder, a Transformers folder, a hub name or a language pair."""
+        """The bundle for any name that docs/models.md lists. What the store has is not looked up on the hub again."""
         name = DEFAULT_MODEL if model is None else os.fspath(model)
+        if bundle := self.bundle_at(name):
+            return bundle
+        if source := local_source(name):
+            return self._converted_or_earlier(source)
+        if bundle := next((bundle for each in self._names(name) for bundle in self.versions(each)), None):
+            return bundle
+        self._check_builds()
+        return self._converted(self.source(name))
+
+    def bundle_at(self, name: str) -> Bundle | None:
+        """If `name` is a bundle's folder, or was one when it was installed."""
         folder = Path(name).expanduser()
-        if name in OVERLAYS:
-            overlay = OVERLAYS[name]
-            version = sha256(overlay / RECORD) + sha256(overlay / TABLES)
-            return self._convert(
-                name, version, lambda: apply_overlay(overlay, download_model(read_overlay(overlay).base))
-            )
-        if (folder / MANIFEST).exists() or (folder in self.installed() and not (folder / CONFIG).exists()):
-            return Bundle(folder)
-        if (folder / CONFIG).exists():
-            folder = folder.resolve()
-            files = sorted(path for pattern in (*SMALL_FILES, SAFETENSORS, PICKLES) for path in folder.glob(pattern))
-            version = repr([(path, path.stat().st_size, path.stat().st_mtime_ns) for path in files])
-            return self._convert(folder.name, version, lambda: import_model(folder, folder.name))
+        was_installed = folder in self.installed() and not local_source(name)
+        return Bundle(folder) if name not in OVERLAYS and ((folder / MANIFEST).exists() or was_installed) else None
+
+    def source(self, name: str) -> Source:
+        """Where the latest revision of a model is."""
+        if source := local_source(name):
+            return source
         name = ALIASES.get(name, name)
-        if not folder.exists() and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
-            return self._convert(name, name, lambda: download_model(name))
-        if re.fullmatch(r"[a-z]{2,3}-[a-z]{2,3}", name):
-            return self._open_pair(name)
+        if not Path(name).exists() and hub.NAME.fullmatch(name):
+            return hub.hub_source(name)
+        if pair := parse_pair(name):
+            return hub.opus_source("-".join(pair))
+        if pair := parse_pair(name.removeprefix(index.PREFIX)):
+            raise ModelError(f"{name} is not installed. To install it, run: tolka pull {'-'.join(pair)}")
         raise ModelError(
             f"No model {name!r}: it is not a built-in name ({', '.join([*OVERLAYS, *ALIASES])}), a language pair "
-            f"(de-en), a folder with {MANIFEST} or {CONFIG}, or a hub name (owner/model)"
+            "(de-en), a hub name (owner/model), or a folder with a bundle, a checkpoint or Firefox's files"
         )
+
+    def is_outdated(self, bundle: Bundle) -> bool:
+        """Whether an earlier release's importer made it."""
+        is_ours = bundle.folder.parent == self.home / "bundles"
+        return is_ours and (not bundle.origin or bundle.origin.importer < IMPORTER_VERSION)
+
+    def versions(self, name: str) -> list[Bundle]:
+        """The readable bundles of a model, the latest first."""
+        bundles = []
+        for folder in sorted(self._folders("bundles", _label(name)), key=lambda path: -path.stat().st_mtime_ns):
+            with suppress(DamagedError):
+                bundles.append(Bundle(folder))
+        return [bundle for bundle in bundles if bundle.description.name == name]
+
+    def add(self, load: Callable[[Path], Model], name: str, origin: Origin, storage: Storage) -> Bundle:
+        """The bundle with this origin. If it is missing or damaged, `load` is called with a folder to work in."""
+
+        def is_whole(folder: Path) -> bool:
+            with suppress(DamagedError):
+                Bundle(folder).verify()
+                return True
+            return False
+
+        def fill(draft: Path) -> None:
+            with TemporaryDirectory(dir=draft) as scratch:
+                model = load(Path(scratch))
+            model.write(draft, storage, origin)
+
+        return Bundle(self._make(self._folder("bundles", name, origin.model_dump_json()), fill, is_whole))
+
+    def derive(self, kind: str, name: str, version: str, fill: Callable[[Path], None]) -> Path:
+        """The folder that holds one version of something. It is made on first use, and again if it is damaged."""
+
+        def checked_fill(draft: Path) -> None:
+            fill(draft)
+            write_checksum(draft)
+
+        return self._make(self._folder(kind, name, version), checked_fill, matches_checksum)
 
     def converted(self) -> list[Path]:
         """The folder of each bundle in the store."""
@@ -59,60 +117,107 @@ class Store:
 
     def installed(self) -> list[str | Path]:
         """What is served when no model is named: all that was installed, the latest first, then the default model."""
-        records = sorted(self.home.glob("installed/*"), key=lambda path: -path.stat().st_mtime_ns)
-        models: list[str | Path] = [self.home / path.read_text(encoding="utf-8") for path in records]
-        has_default = any(self.home.glob(f"bundles/{DEFAULT_MODEL}-*"))
-        return [*models, DEFAULT_MODEL] if has_default or not models else models
+        records = []
+        for path in self.home.glob("installed/[!.]*"):
+            with suppress(FileNotFoundError):
+                records.append((-path.stat().st_mtime_ns, self.home / path.read_text(encoding="utf-8")))
+        models: list[str | Path] = [folder for _, folder in sorted(records)]
+        return [*models, DEFAULT_MODEL] if self._folders("bundles", DEFAULT_MODEL) or not models else models
+
+    def installed_stamp(self) -> tuple[int, ...]:
+        """It changes whenever a model is installed or removed."""
+        folders = (self.home / "installed", self.home / "bundles")
+        return tuple(folder.stat().st_mtime_ns for folder in folders if folder.exists())
 
     def install(self, bundle: Bundle) -> None:
-        """It takes the place of any installed model with its name."""
-        if bundle.description.name != DEFAULT_MODEL:
-            folder, home = bundle.folder.resolve(), self.home.resolve()
-            record = self._record(bundle.description.name)
-            record.parent.mkdir(parents=True, exist_ok=True)
-            record.write_text(
-                str(folder.relative_to(home) if folder.is_relative_to(home) else folder), encoding="utf-8"
-            )
+        """It takes the place of any installed model with its name, and of its own earlier versions."""
+        name, folder, home = bundle.description.name, bundle.folder.resolve(), self.home.resolve()
+        with self._writing():
+            if name != DEFAULT_MODEL:
+                self._record(name).parent.mkdir(parents=True, exist_ok=True)
+                with atomic_file(self._record(name)) as file:
+                    file.write(str(folder.relative_to(home) if folder.is_relative_to(home) else folder).encode())
+            for other in self.versions(name) if folder.is_relative_to(home) else ():
+                if other.folder.resolve() != folder:
+                    remove_folder(other.folder)
+            self.remove_stale()
 
     def remove(self, name: str) -> None:
         """Uninstall a model, and delete what the store holds of it."""
-        names = [ALIASES.get(name, name), *(pattern.format(name) for pattern in OPUS_NAMES)]
+        names = self._names(name)
         records = [record for record in map(self._record, names) if record.exists()]
-        own = re.compile(rf"({'|'.join(map(_label, names))})(-(cut|whole)-\w+)?-[0-9a-f]{{12}}")
-        folders = [
-            path for kind in ("bundles", "graphs") for path in self.home.glob(f"{kind}/*") if own.fullmatch(path.name)
-        ]
+        labels = rf"({'|'.join(map(_label, names))})(-(cut|whole)-\w+)?"
+        folders = [*self._folders("bundles", labels), *self._folders("graphs", labels)]
         if not records and not folders:
             raise ModelError(f"No model {name!r} is in {self.home}")
         for record in records:
             record.unlink()
         for folder in folders:
-            shutil.rmtree(folder)
+            remove_folder(folder)
 
-    def derive(self, kind: str, name: str, version: str, fill: Callable[[Path], None]) -> Path:
-        """The folder that holds one version of something, made on first use."""
+    def remove_stale(self) -> None:
+        """Delete killed processes' drafts, and graphs of another release or of a bundle that has changed or gone."""
+        for kind in ("bundles", "graphs", "shared"):
+            remove_drafts(self.home / kind)
+        for folder in self._folders("graphs", ".*"):
+            with suppress(OSError, ValueError, DamagedError):
+                bundle, version = json.loads((folder / DERIVED_FROM).read_bytes())
+                if Bundle(Path(bundle)).graph_version() == version:
+                    continue
+            remove_folder(folder)
+
+    def _names(self, name: str) -> list[str]:
+        """The names of the models that `name` may mean."""
+        pair = parse_pair(name)
+        return [ALIASES.get(name, name), *([index.model_name(*pair), *hub.opus_names("-".join(pair))] if pair else ())]
+
+    def _converted(self, source: Source) -> Bundle:
+        origin = Origin(revision=source.revision, importer=IMPORTER_VERSION)
+        for bundle in self.versions(source.name):
+            if bundle.origin and (bundle.origin.revision, bundle.origin.importer) == (origin.revision, origin.importer):
+                return bundle
+        return self.add(lambda _: source.load(), source.name, origin, source.storage)
+
+    def _converted_or_earlier(self, source: Source) -> Bundle:
+        """After an upgrade, a built-in model needs its base again. Without the hub, the earlier version will do."""
         try:
-            return make_once(self._folder(kind, name, version), fill)
+            return self._converted(source)
+        except DownloadError as error:
+            if not (earlier := self.versions(source.name)):
+                raise
+            log.warning("Using an earlier version of %s. %s", source.name, error)
+            return earlier[0]
+
+    def _make(self, folder: Path, fill: Callable[[Path], None], is_whole: Callable[[Path], bool]) -> Path:
+        if is_whole(folder):
+            return folder
+        self._check_builds()
+        if folder.exists():
+            log.warning("%s is damaged, and is made again", folder)
+        with self._writing():
+            self.remove_stale()
+            return make_once(folder, fill, is_whole)
+
+    def _check_builds(self) -> None:
+        if not self._builds:
+            raise NotBuiltError(f"The model store {self.home} lacks what was just written to it")
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
             raise ModelError(f"Cannot write to the model store {self.home} (TOLKA_HOME): {error}") from error
 
-    def _open_pair(self, pair: str) -> Bundle:
-        names, problems = [pattern.format(pair) for pattern in OPUS_NAMES], []
-        for name in sorted(names, key=lambda name: not self._folder("bundles", name, name).exists()):
-            try:
-                return self.open(name)
-            except DownloadError as error:
-                problems.append(str(error))
-        raise ModelError("\n".join([f"Found no OPUS-MT model for {pair}.", *problems]))
+    def _folders(self, kind: str, labels: str) -> list[Path]:
+        """`labels` is a regular expression."""
+        return [path for path in self.home.glob(f"{kind}/[!.]*") if re.fullmatch(labels + "-[0-9a-f]{12}", path.name)]
 
     def _folder(self, kind: str, name: str, version: str) -> Path:
-        return self.home / kind / f"{_label(name)}-{hashlib.sha256(version.encode()).hexdigest()[:12]}"
+        return self.home / kind / f"{_label(name)}-{digest(version)[:12]}"
 
     def _record(self, name: str) -> Path:
         return self.home / "installed" / _label(name)
-
-    def _convert(self, name: str, version: str, load: Callable[[], Model]) -> Bundle:
-        return Bundle(self.derive("bundles", name, version, lambda draft: load().write(draft)))
 
 
 def _label(name: str) -> str:

@@ -1,7 +1,7 @@
 """Tolka: fast self-hosted machine translation."""
 
 from tolka.errors import DeviceError, EngineError, InputError, OverloadedError
-from tolka.translation import Translation
+from tolka.pipeline.request import Translation
 from tolka.translator import Translator
 from tolka_models.errors import ModelError, TolkaError
 

@@ -142,6 +142,26 @@ class SynchronousAttention(SelfAttention):
         return r * history + z * future
 
 
+class SSRU(Block):
+    """The simpler simple recurrent unit, in place of self-attention (Kim et al. 2019). c starts at zero.
+
+    f = sigmoid(Wf x + bf)      c' = f ⊙ c + (1 − f) ⊙ W x      change = relu(c')
+    """
+
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
+        self.candidate = nn.Linear(spec.width, spec.width, bias=False)
+        self.forget = nn.Linear(spec.width, spec.width, spec.biases)
+
+    def forward(self, x: Tensor, context: Context) -> Tensor:
+        entered = self.enter(x)
+        candidates, forgets = self.candidate(entered).float(), self.forget(entered).float().sigmoid()
+        cell, cells = torch.zeros_like(candidates[:, 0]), []
+        for candidate, forget in zip(candidates.unbind(1), forgets.unbind(1), strict=True):
+            cells.append(cell := candidate.lerp(cell, forget))
+        return self.leave(x, torch.stack(cells, 1).relu())
+
+
 class SourceAttention(Attention):
     """Attention over the source. A context gate weighs its output a against the stream t:
 

@@ -1,16 +1,16 @@
 """A stage's state in safetensors files, each replaced whole."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
 import torch
 from safetensors import safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from tolka_models.files import atomic_file
 from tolka_models.spec import Record
 
 
@@ -82,8 +82,5 @@ class Checkpoints:
 
     def _write(self, path: Path, tensors: Mapping[str, Tensor], progress: Progress) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
-        draft = self._folder / "draft"
-        save_file(dict(tensors), draft, {"progress": progress.model_dump_json()})
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        draft.replace(path)
+        with atomic_file(path) as file:
+            file.write(save(dict(tensors), {"progress": progress.model_dump_json()}))

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from tolka import Translator
-from tolka.commands import Commands, setting
+from tolka.cli.common import Commands, setting
 from tolka_models.spec import MAX_BEAM
 from tolka_models.tokenizer import Pair
 from tolka_train.corpus import find_corpora
@@ -50,14 +50,14 @@ def run(
     checked = read_recipe(recipe, out.resolve().name, **overrides)
     if (out / "bundle").exists() and not overwrite:
         raise click.ClickException(f"{out / 'bundle'} exists; pass --overwrite to replace it")
+    from tolka_train.inputs import JobInputs
     from tolka_train.job import Job
-    from tolka_train.material import Material
     from tolka_train.processes import joined
 
     with joined(device) as processes:
         if not processes.first:
             logging.getLogger("tolka").setLevel(logging.WARNING)
-        Job(Material(checked, train, dev, lessons or out / "lessons"), out, processes).run()
+        Job(JobInputs(checked, train, dev, lessons or out / "lessons"), out, processes).run()
 
 
 @main.command("evaluate")

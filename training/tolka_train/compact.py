@@ -1,11 +1,12 @@
 """Compact PVQ: dynamic compression of a dense table, and freezing it into codes."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from tolka_models.bundle import Model
-from tolka_models.spec import Stream
-from tolka_train.clustering import centroids, kmeans, spread_centres
+from tolka_models.pvq.clustering import centroids, kmeans, spread_centres
+from tolka_models.spec import Array, Stream
 from tolka_train.examples import Examples
 from tolka_train.network import Network
 from tolka_train.recipe import CompressStage
@@ -35,7 +36,7 @@ def reordered(model: Model, examples: Examples) -> Model:
 
 
 def cluster_blocks(
-    table: Tensor, weights: Tensor, stage: CompressStage, clusters: int, previous: Tensor | None = None
+    table: Tensor, weights: Array, stage: CompressStage, clusters: int, previous: Tensor | None = None
 ) -> Tensor:
     """Codes [V, blocks] for the shared columns of `table`.
 
@@ -46,29 +47,29 @@ def cluster_blocks(
     codes = []
     for index, block in enumerate(_blocks(table, stage)):
         if previous is None:
-            centres = spread_centres(block, weights, clusters)
+            centres = spread_centres(block, weights, torch.rand(clusters).numpy())
         else:
-            centres = centroids(block, weights, previous[:, index], clusters)
+            centres = centroids(block, weights, previous[:, index].numpy(force=True), clusters)
         codes.append(kmeans(block, weights, centres, stage.rounds, stage.balanced))
-    return torch.stack(codes, 1)
+    return torch.from_numpy(np.stack(codes, 1))
 
 
-def collapsed(table: Tensor, weights: Tensor, stage: CompressStage, codes: Tensor) -> Tensor:
+def collapsed(table: Tensor, weights: Array, stage: CompressStage, codes: Tensor) -> Tensor:
     """The shared columns [V, D − X], with each row's blocks replaced by their centroids."""
     return _codebooks(table, weights, stage, codes, int(codes.max()) + 1)[torch.arange(stage.blocks), codes].flatten(1)
 
 
-def _blocks(table: Tensor, stage: CompressStage) -> list[Tensor]:
-    return [block.contiguous() for block in table[:, : -stage.exclusive_dims].chunk(stage.blocks, 1)]
+def _blocks(table: Tensor, stage: CompressStage) -> list[Array]:
+    return [block.contiguous().numpy() for block in table[:, : -stage.exclusive_dims].chunk(stage.blocks, 1)]
 
 
-def _codebooks(table: Tensor, weights: Tensor, stage: CompressStage, codes: Tensor, clusters: int) -> Tensor:
+def _codebooks(table: Tensor, weights: Array, stage: CompressStage, codes: Tensor, clusters: int) -> Tensor:
     """[blocks, K, block width]."""
-    blocks = zip(_blocks(table, stage), codes.T, strict=True)
-    return torch.stack([centroids(block, weights, own, clusters) for block, own in blocks])
+    blocks = zip(_blocks(table, stage), codes.T.numpy(), strict=True)
+    return torch.from_numpy(np.stack([centroids(block, weights, own, clusters) for block, own in blocks]))
 
 
-def frozen(network: Network, weights: Tensor, stage: CompressStage, codes: Tensor) -> Network:
+def frozen(network: Network, weights: Array, stage: CompressStage, codes: Tensor) -> Network:
     """The network with a two-part table in place of its dense one."""
     state = network.state_dict()
     table = state.pop("embedding.weight").cpu()

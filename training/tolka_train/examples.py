@@ -114,14 +114,14 @@ class Examples:
             first += size
         return batches
 
-    def frequencies(self, side: Sequences, vocab_size: int) -> Tensor:
+    def frequencies(self, side: Sequences, vocab_size: int) -> Array:
         """[V] with mean 1. Every target language counts the same, and so does every corpus within one."""
         corpora = Counter(corpus.pair.target for corpus, _ in self.spans)
         total = np.zeros(vocab_size)
         for corpus, span in self.spans:
             counts = np.bincount(side.tokens(span.start, span.stop), minlength=vocab_size)
             total += counts / counts.sum() / corpora[corpus.pair.target]
-        return torch.from_numpy(total / total.mean()).float()
+        return np.asarray(total / total.mean(), np.float32)
 
     def batches(self, budget: int, seed: Sequence[int]) -> Iterator[Array]:
         """Shuffled batches without end, a pure function of the seed."""

@@ -25,8 +25,8 @@ from tolka_train.compact import reordered
 from tolka_train.corpus import Corpus
 from tolka_train.evaluation import dev_bleu, measure
 from tolka_train.examples import Examples
+from tolka_train.inputs import JobInputs
 from tolka_train.lessons import TaughtExamples
-from tolka_train.material import Material
 from tolka_train.partners import PartneredExamples, decode, decoded_corpora
 from tolka_train.processes import Processes
 from tolka_train.recipe import CompressStage, PartnersStage, ShortlistStage, Stage, Steps, TrainStage
@@ -41,9 +41,9 @@ log = logging.getLogger("tolka")
 
 
 class Job:
-    def __init__(self, material: Material, out: Path, processes: Processes) -> None:
-        self._material, self._recipe, self._out, self._processes = material, material.recipe, out, processes
-        digest = hashlib.sha256(repr((material.identity, processes.count)).encode())
+    def __init__(self, inputs: JobInputs, out: Path, processes: Processes) -> None:
+        self._inputs, self._recipe, self._out, self._processes = inputs, inputs.recipe, out, processes
+        digest = hashlib.sha256(repr((inputs.identity, processes.count)).encode())
         self._work = out / "tolka-work" / digest.hexdigest()[:12]
 
     def run(self) -> None:
@@ -53,9 +53,9 @@ class Job:
         except Timeout:
             raise InputError(f"Another job is running in {self._out}") from None
         with lock:
-            self._material.teach(self._processes)
+            self._inputs.teach(self._processes)
             self._processes.once(partial(make_once, self._work / "0", self._start))
-            if not self._material.base:
+            if not self._inputs.base:
                 self._recipe.check(self._after(0).description.spec)  # A learned vocabulary may be smaller.
             for number, stage in enumerate(self._recipe.stage, 1):
                 if not self._processes.once((self._work / str(number)).exists):
@@ -63,7 +63,7 @@ class Job:
             self._processes.once(self._publish)
 
     def _start(self, folder: Path) -> None:
-        self._material.first_model().write(folder)
+        self._inputs.first_model().write(folder)
 
     def _after(self, number: int) -> Bundle:
         return Bundle(self._work / str(number))
@@ -74,17 +74,17 @@ class Job:
         return self._after(next((index for index, kind in enumerate(kinds) if kind in COMPRESSING), len(kinds)))
 
     def _read(self, corpora: Sequence[Corpus], kind: type[Examples] = Examples) -> Examples:
-        return kind(corpora, self._after(0).tokenizer(), self._recipe.max_tokens, self._material.spec.directions)
+        return kind(corpora, self._after(0).tokenizer(), self._recipe.max_tokens, self._inputs.spec.directions)
 
     @cached_property
     def _examples(self) -> Examples:
-        return self._read(self._material.train, TaughtExamples if self._material.saves_distributions else Examples)
+        return self._read(self._inputs.train, TaughtExamples if self._inputs.saves_distributions else Examples)
 
     def _examples_for(self, number: int, stage: Stage) -> Examples:
         if partners := self._partners(number):
-            return self._read(decoded_corpora(partners, self._material.train), PartneredExamples)
+            return self._read(decoded_corpora(partners, self._inputs.train), PartneredExamples)
         if isinstance(stage, Steps) and stage.only_references:
-            return self._read(self._material.references)
+            return self._read(self._inputs.references)
         return self._examples
 
     def _partners(self, number: int) -> Path | None:
@@ -101,23 +101,25 @@ class Job:
             model = adapted(model, stage.result(model.description.spec))
         elif isinstance(stage, ShortlistStage):
             examples = self._examples_for(number, stage)
-            model, figures = once(partial(add_shortlist, model, stage, examples, self._read(self._material.dev)))
+            model, figures = once(
+                partial(add_shortlist, model, stage, examples, self._read(self._inputs.dev), self._recipe.seed)
+            )
         else:
             model, figures = self._take_steps(number, stage, model)
         log.info("Stage %d (%s): %s", number, stage.kind, figures or "done")
         once(partial(make_once, self._work / str(number), partial(_record, model, stage, figures)))
 
     def _decode(self, number: int, stage: PartnersStage, folder: Path) -> None:
-        with Translator(self._after(number - 1).folder, device="cpu", home=self._work) as translator:
-            decode(translator, self._material.train, stage, self._recipe.max_tokens, folder)
+        with Translator((bundle := self._after(number - 1)).folder, device="cpu", home=self._work) as translator:
+            decode(translator, bundle, self._inputs.train, stage, self._recipe.max_tokens, folder)
 
     def _take_steps(self, number: int, stage: TrainStage | CompressStage, model: Model) -> tuple[Model, dict[str, Any]]:
-        recipe, material, examples = self._recipe, self._material, self._examples_for(number, stage)
+        recipe, inputs, examples = self._recipe, self._inputs, self._examples_for(number, stage)
         if isinstance(stage, CompressStage):
             model = self._processes.once(partial(reordered, model, examples))
         setting = Setting(
             examples=examples,
-            validate=partial(dev_bleu, corpora=material.dev, lines=recipe.dev_lines, scratch=self._work),
+            validate=partial(dev_bleu, corpora=inputs.dev, lines=recipe.dev_lines, scratch=self._work),
             processes=self._processes,
             bfloat16=recipe.precision == "bfloat16"
             or (recipe.precision == "auto" and self._processes.gains_from_bfloat16()),
@@ -126,21 +128,21 @@ class Job:
             encodings=self._work / f"encodings-{number}",
             logs=self._out / "logs" / f"{number}-{stage.kind}",
         )
-        teacher = material.teacher or (material.base if recipe.student else None) or self._uncompressed(number)
+        teacher = inputs.teacher or (inputs.base if recipe.student else None) or self._uncompressed(number)
         live = stage.distillation and not isinstance(examples, TaughtExamples)
         return Trainer(model, teacher.load() if live else None, stage, setting).run()
 
     def _publish(self) -> None:
         """Make everything in the work folder, and move it into place with the bundle last."""
-        recipe, material, last = self._recipe, self._material, len(self._recipe.stage)
+        recipe, inputs, last = self._recipe, self._inputs, len(self._recipe.stage)
         model, results = self._after(last).load(), self._work / "results"
         bundle = Bundle(make_once(results / "bundle", partial(model.write, storage=recipe.storage)))
-        if material.base and shares_encoder(model, base := material.base.load()):
+        if inputs.base and shares_encoder(model, base := inputs.base.load().without_shortlist()):
             make_once(results / "overlay", partial(write_overlay, model=model, base=base, storage=recipe.storage))
         if partners := self._partners(last + 1):
             shutil.copytree(partners, results / "partners", dirs_exist_ok=True)
-        before = material.base or self._uncompressed(last + 1)
-        score = partial(measure, corpora=material.dev, lines=recipe.dev_lines, scratch=self._work)
+        before = inputs.base or self._uncompressed(last + 1)
+        score = partial(measure, corpora=inputs.dev, lines=recipe.dev_lines, scratch=self._work)
         report = {
             "pairs": self._examples.count,
             "dropped": self._examples.dropped,
@@ -148,8 +150,8 @@ class Job:
             "before": score("Before", before),
             "after": score("After", bundle),
         }
-        if material.teacher and recipe.teacher and recipe.teacher.model:
-            report["teacher"] = score("Teacher", material.teacher)
+        if inputs.teacher and recipe.teacher and recipe.teacher.model:
+            report["teacher"] = score("Teacher", inputs.teacher)
         (results / "report.json").write_text(json.dumps(report, indent=2) + "\n", encoding="utf-8")
         for name in ("overlay", "partners", "report.json", "bundle"):
             if (self._out / name).is_dir():

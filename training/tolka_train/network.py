@@ -51,10 +51,13 @@ class CompactTable(nn.Module):
 def _layer(spec: Spec, side: Side) -> nn.ModuleDict:
     """A layer's blocks, in the order that they run."""
     layer = nn.ModuleDict()
-    if spec.recurrent(side):
+    if spec.mixer(side) == "recurrent":
         layer["source_attention"] = blocks.Recurrence(spec)
     elif side == "encoder":
         layer["attention"] = blocks.SelfAttention(spec)
+    elif spec.decoder == "ssru":
+        layer["ssru"] = blocks.SSRU(spec)
+        layer["source_attention"] = blocks.SourceAttention(spec)
     else:
         layer["attention"] = (blocks.SynchronousAttention if spec.future_attention else blocks.SelfAttention)(spec)
         layer["source_attention"] = blocks.SourceAttention(spec)
@@ -70,7 +73,7 @@ class Stack(nn.Module):
     def __init__(self, spec: Spec, side: Side) -> None:
         super().__init__()
         self.spec = spec
-        self._position_kind = None if spec.recurrent(side) else spec.positions
+        self._position_kind = spec.position_kind(side)
         self.layers = nn.ModuleList(_layer(spec, side) for _ in range(spec.layers(side)))
         self.norm = blocks.norm(spec) if spec.norm_place == "pre" else nn.Identity()
         self.dropout = Dropout()
@@ -147,7 +150,10 @@ class Network(nn.Module):
         context = Context(
             causal, self.encode(source, sources) if encoded is None else encoded, _padding(source), future
         )
-        states: Tensor = self.decoder(targets.unflatten(1, previous.shape[1:]), context)
+        targets = targets.unflatten(1, previous.shape[1:])
+        if self.spec.zero_start:
+            targets = F.pad(targets[..., 1:, :], (0, 0, 1, 0))
+        states: Tensor = self.decoder(targets, context)
         return states
 
     def encode(self, source: Tensor, vectors: Tensor | None = None) -> Tensor:

@@ -12,8 +12,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from tolka import Translator
-from tolka.engine.search import Task
-from tolka.shelf import LoadedModel
+from tolka_models.bundle import Bundle
 from tolka_train.corpus import Corpus
 from tolka_train.examples import Examples
 from tolka_train.recipe import PartnersStage
@@ -31,39 +30,37 @@ def decoded_corpora(folder: Path, corpora: Sequence[Corpus]) -> list[Corpus]:
 
 
 def decode(
-    translator: Translator, corpora: Sequence[Corpus], stage: PartnersStage, max_tokens: int, folder: Path
+    translator: Translator,
+    bundle: Bundle,
+    corpora: Sequence[Corpus],
+    stage: PartnersStage,
+    max_tokens: int,
+    folder: Path,
 ) -> None:
     """Write aligned corpora of references, forward translations and backward ones, all in reading order."""
-    (model,) = translator.models.values()
     for corpus, references in zip(corpora, decoded_corpora(folder, corpora), strict=True):
         outputs = [_sibling(references, kind) for kind in KINDS]
         pairs = iter(tqdm(corpus.spread(stage.sentences), corpus.name, unit=" pairs"))
         with ExitStack() as stack:
             files = [stack.enter_context(path.open("w", encoding="utf-8")) for each in outputs for path in each.files]
             while chunk := list(islice(pairs, CHUNK)):
-                for source, *targets in _translate(model, corpus, chunk, stage.beam, max_tokens):
+                for source, *targets in _translate(translator, bundle, corpus, chunk, stage.beam, max_tokens):
                     lines = (line for target in targets for line in (source, target))
                     for file, line in zip(files, lines, strict=True):
                         print(*line.split(), file=file)
 
 
 def _translate(
-    model: LoadedModel, corpus: Corpus, pairs: Sequence[tuple[str, str]], beam: int, max_tokens: int
+    translator: Translator, bundle: Bundle, corpus: Corpus, pairs: Sequence[tuple[str, str]], beam: int, max_tokens: int
 ) -> Iterator[tuple[str, ...]]:
     """Each usable pair, with its forward and its backward translation."""
-    tokenizer, search = model.tokenizer, model.bundle.description.search
-    encoded = [(pair, tokens) for pair in pairs if 0 < len(tokens := tokenizer.encode(pair[0])) <= max_tokens]
-    tasks = [
-        Task(
-            tokenizer.source(tokens, corpus.pair),
-            min(search.length_limit(len(tokens)), max_tokens),
-            2 * beam,
-            forced=corpus.pair.forced,
-        )
-        for _, tokens in encoded
-    ]
-    for (pair, _), hypotheses in zip(encoded, model.engine.submit(tasks).result(), strict=True):
-        hypotheses.sort(key=lambda hypothesis: hypothesis.backward)
+    tokenizer = bundle.tokenizer()
+    unpruned = {"beam": 2 * beam, "margin": None, "length_penalty": 1.0, "max_target_tokens": max_tokens}
+    search = bundle.description.search.model_copy(update=unpruned)
+    pairs = [pair for pair in pairs if 0 < len(tokenizer.encode(pair[0])) <= max_tokens]
+    results = translator.decode([source for source, _ in pairs], *corpus.pair.languages, search, verbatim=True)
+    for pair, result in zip(pairs, results, strict=True):
+        hypotheses = sorted(result.sentences[0].hypotheses, key=lambda hypothesis: hypothesis.backward)
         yield *pair, *(tokenizer.decode(hypothesis.tokens) for hypothesis in hypotheses)
 
 

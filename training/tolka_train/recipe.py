@@ -110,8 +110,11 @@ class ShortlistStage(Record):
     def result(self, spec: Spec) -> Spec:
         if spec.compact:
             raise ValueError("a shortlist needs a dense table, and the model's is compact")
-        pvq = RescoredPVQ(clusters=self.clusters, exclusive_dims=self.exclusive_dims, candidates=self.candidates)
-        return spec.changed(pvq=pvq)
+        return spec.changed(pvq=self.pvq)
+
+    @property
+    def pvq(self) -> RescoredPVQ:
+        return RescoredPVQ(clusters=self.clusters, exclusive_dims=self.exclusive_dims, candidates=self.candidates)
 
 
 class PartnersStage(Record):
@@ -156,7 +159,7 @@ class Student(Record):
     def result(self, spec: Spec) -> Spec:
         if max(map(max, self.groups)) >= spec.decoder_layers:
             raise ValueError(f"the base's decoder has only the layers 0 to {spec.decoder_layers - 1}")
-        if spec.decoder == "recurrent" and max(map(len, self.groups)) > 1:
+        if spec.decoder != "transformer" and max(map(len, self.groups)) > 1:
             raise ValueError("recurrent layers cannot be merged")
         kind = {"decoder": "recurrent", "context_gate": True} if self.recurrent else {}
         return spec.changed(decoder_layers=len(self.layers), pvq=spec.compact, **kind)

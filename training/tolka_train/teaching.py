@@ -1,8 +1,7 @@
 """A teacher's lessons: its translations of some text, made by our own engine, and the words that it weighed."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -12,14 +11,9 @@ from safetensors.numpy import load_file, save_file
 from tqdm import tqdm
 
 from tolka import Translator
-from tolka.engine.scheduler import Routine
-from tolka.engine.search import Hypothesis
-from tolka.shelf import LoadedModel
-from tolka.text.inline import Passage
-from tolka.text.sentences import Outcome, Sentences
-from tolka.translation import Draft
-from tolka_models.bundle import Bundle
-from tolka_models.files import make_once
+from tolka.pipeline.request import Decoding
+from tolka_models.bundle import Bundle, SearchDefaults
+from tolka_models.files import digest, make_once
 from tolka_models.spec import Array
 from tolka_models.tokenizer import Pair
 from tolka_train.corpus import Corpus
@@ -71,32 +65,23 @@ def teach(bundle: Bundle, teacher: Teacher, corpora: Sequence[Corpus], folder: P
     search = bundle.description.search
     search = search.model_copy(update={"beam": teacher.beam or search.beam})
     with Translator(bundle.folder, home=folder) as translator:
-        (model,) = translator.models.values()
 
         def chunks(corpus: Corpus) -> Iterator[Path]:
-            sentences = Sentences(model.route(*corpus.pair.languages), search, n_best=1, repair=False)
             sources = (source for source, _ in tqdm(corpus.spread(teacher.sentences), corpus.name, unit=" lines"))
             while lines := list(islice(sources, CHUNK)):
-                digest = hashlib.sha256(
-                    repr((bundle.manifest.sha256, search.beam, corpus.pair.languages, lines)).encode()
-                )
-                yield make_once(folder / digest.hexdigest()[:16], partial(_write, model, sentences, lines))
+                order = ("in reading order",) * bundle.description.spec.bidirectional
+                name = digest(repr((bundle.manifest.sha256, search.beam, corpus.pair.languages, lines, *order)))
+                yield make_once(folder / name[:16], partial(_write, translator, corpus.pair, search, lines))
 
         return [Taught(corpus.pair, tuple(chunks(corpus)), title=corpus.name) for corpus in corpora]
 
 
-def _write(model: LoadedModel, sentences: Sentences, lines: Sequence[str], folder: Path) -> None:
+def _write(translator: Translator, pair: Pair, search: SearchDefaults, lines: Sequence[str], folder: Path) -> None:
     """A sentence whose translation has a fault gives no lesson, and leaves its line's target blank."""
-    drafts, pair = [Draft(Passage([line]), sentences, None) for line in lines], sentences.route.pair
-    prefix = len(model.tokenizer.source([], pair)) - 1
-    results = model.engine.run(
-        [_watched(routine, prefix, pair) for draft in drafts for routine in draft.routines]
-    ).result()
-    outcomes = (outcome for outcome, _ in results)
-    translations = [draft.complete(outcomes) for draft in drafts]
-    for name, texts in (("source", lines), ("target", ["" if each.warnings else each.text for each in translations])):
+    results = translator.decode(lines, *pair.languages, search, CHOICES)
+    for name, texts in (("source", lines), ("target", [result.text for result in results])):
         (folder / name).write_text("".join(" ".join(text.split()) + "\n" for text in texts), "utf-8")
-    lessons = [lesson for outcome, lesson in results if not outcome.faults]
+    lessons = [_lesson(sentence) for result in results for sentence in result.sentences if not sentence.faulty]
     none = np.zeros((0, CHOICES))
     saved: dict[str, Array] = {
         "lengths": np.array([(len(each.source), len(each.target)) for each in lessons], np.int32).reshape(-1, 2),
@@ -108,15 +93,10 @@ def _write(model: LoadedModel, sentences: Sentences, lines: Sequence[str], folde
     save_file(saved, folder / TOKENS)
 
 
-def _watched(routine: Routine[Outcome], prefix: int, pair: Pair) -> Routine[tuple[Outcome, Lesson]]:
-    """A routine that makes no repairs, and so has one task."""
-    task = next(routine)
-    hypotheses: list[Hypothesis] = yield replace(task, choices=CHOICES)
-    try:
-        routine.send(hypotheses)
-    except StopIteration as stop:
-        best, first = hypotheses[0], pair.forced is not None
-        assert best.choices, "the task asked for them"
-        words, probabilities = best.choices.words[first:], np.exp(best.choices.log_probs[first:])
-        return stop.value, Lesson(task.source[prefix:-1], best.tokens, words, probabilities)
-    raise AssertionError("the routine asked for a repair")
+def _lesson(sentence: Decoding) -> Lesson:
+    best = sentence.hypotheses[0]
+    assert best.choices, "they were asked for"
+    probabilities = np.exp(best.choices.log_probs)
+    if best.backward:  # Its last step weighed what might come before the first word. With none, the end is certain.
+        probabilities[-1] = 0
+    return Lesson(sentence.source, best.tokens, best.choices.words, probabilities)

@@ -16,9 +16,9 @@ from torch.nn.parallel import DistributedDataParallel
 from tolka.errors import InputError
 from tolka_models.bundle import Model
 from tolka_models.files import make_once
+from tolka_models.pvq.clustering import word_weights
 from tolka_models.spec import Array
 from tolka_train.checkpoints import Checkpoints, Progress
-from tolka_train.clustering import word_weights
 from tolka_train.compact import cluster_blocks, collapsed, frozen
 from tolka_train.display import Show, display
 from tolka_train.encodings import Encodings, write_encodings
@@ -89,7 +89,7 @@ class Trainer:
         return Encodings(self._processes.once(partial(make_once, setting.encodings, write)), setting.examples)
 
     @cached_property
-    def _word_weights(self) -> torch.Tensor:
+    def _word_weights(self) -> Array:
         examples, size = self._setting.examples, self._network.spec.vocab_size
         sources, targets = (examples.frequencies(side, size) for side in (examples.sources, examples.targets))
         return word_weights((sources + targets) / 2)

@@ -1,4 +1,4 @@
-"""The form for the CPU: graphs cut at attention, which the engine's kernels do between the pieces."""
+"""The form for the CPU: graphs cut at attention, which the engine's kernels do between the subgraphs."""
 
 import numpy as np
 import onnx
@@ -6,7 +6,7 @@ import onnx
 from tolka_models.bundle import Model
 from tolka_models.graph.layers import Layers
 from tolka_models.graph.nodes import FLOAT, INT32, Nodes
-from tolka_models.graph.plan import Attention, Piece
+from tolka_models.graph.plan import Attention, Subgraph
 from tolka_models.graph.products import FloatProducts, Int8Products
 from tolka_models.spec import Array, Side
 
@@ -14,10 +14,11 @@ from tolka_models.spec import Array, Side
 class CutLayers(Layers):
     def __init__(self, model: Model, nodes: Nodes, products: FloatProducts) -> None:
         super().__init__(model, nodes, products)
-        self._pieces: list[tuple[list[onnx.NodeProto], Attention | None]] = []
+        self._subgraphs: list[tuple[list[onnx.NodeProto], Attention | None]] = []
         exact = self.output.exact_table
         table, scales = self.products.table(np.zeros((0, self.spec.width), np.float32) if exact is None else exact)
         self.tables |= {"exact_table": table, "exact_scales": scales * self.spec.output_scale}
+        self.tables["aligning_heads"] = self.aligning_heads
         nodes.feed("exact_table", table)  # A tied embedding is then in memory once.
 
     def attend_self(self, side: Side, layer: int, projected: str) -> str:
@@ -35,9 +36,9 @@ class CutLayers(Layers):
         self._cut(kind="store", layer=layer, projected=keys_and_values)
 
     def choose(self, state: str) -> list[str]:
-        """A piece of its own, which stops at the products: the kernels add them up, shortlist and rescore."""
+        """A subgraph of its own, which stops at the products: the kernels add them up, shortlist and rescore."""
         state = self.op("Identity", state, to_name="states")
-        self._pieces.append((self.nodes.take(), None))
+        self._subgraphs.append((self.nodes.take(), None))
         rows, clusters = self.output.split(state)
         sums, row_scales, column_scales = self.products.unscaled(rows, self.output.matrix)
         self.tables |= {
@@ -60,22 +61,22 @@ class CutLayers(Layers):
         # ONNX Runtime's own operator: unlike ReduceMean, it sums one row just as it sums many.
         return self.op("SimplifiedLayerNormalization", x, weight, epsilon=self.spec.norm_epsilon)
 
-    def save(self, side: Side, outputs: list[str]) -> tuple[Piece, ...]:
+    def save(self, side: Side, outputs: list[str]) -> tuple[Subgraph, ...]:
         if self.nodes.written:
-            self._pieces.append((self.nodes.take(), None))
+            self._subgraphs.append((self.nodes.take(), None))
         wanted = set(outputs)
-        pieces: list[Piece] = []
-        while self._pieces:  # Last first, so that each piece knows what later ones read.
-            nodes, attention = self._pieces.pop()
+        subgraphs: list[Subgraph] = []
+        while self._subgraphs:  # Last first, so that each subgraph knows what later ones read.
+            nodes, attention = self._subgraphs.pop()
             wanted |= {attention.projected} if attention else set()
             made = tuple(name for node in nodes for name in node.output if name in wanted)
             inputs = self.nodes.needs(nodes)
             spent = tuple(name for name in inputs if name not in wanted)
-            file = f"{side}-{len(self._pieces):02}.onnx"
+            file = f"{side}-{len(self._subgraphs):02}.onnx"
             self.nodes.save(file, nodes, made)
-            pieces.insert(0, Piece(file=file, inputs=inputs, outputs=made, spent=spent, then=attention))
+            subgraphs.insert(0, Subgraph(file=file, inputs=inputs, outputs=made, spent=spent, then=attention))
             wanted |= set(inputs)
-        return tuple(pieces)
+        return tuple(subgraphs)
 
     def _bias_table(self, side: Side) -> str:
         bias = self.position_bias(side)
@@ -86,5 +87,5 @@ class CutLayers(Layers):
 
     def _cut(self, **fields: object) -> str:
         attention = Attention.model_validate({"result": self.nodes.name("attended"), **fields})
-        self._pieces.append((self.nodes.take(), attention))
+        self._subgraphs.append((self.nodes.take(), attention))
         return attention.result

@@ -26,6 +26,7 @@ def export(model: Model, form: Form, precision: Precision, folder: Path) -> None
         shortlist=layers.output.shortlist,
         output_rows=layers.output.rows_at_once,
         directions=layers.spec.directions,
+        alignment_delay=int(layers.alignment.step == "read"),
         states=dict.fromkeys(layers.states, layers.spec.width),
         encoder=encoder,
         decoder=decoder,

@@ -7,9 +7,9 @@ import numpy as np
 
 from tolka_models.bundle import Model
 from tolka_models.graph.nodes import FLOAT, INT32, Nodes
-from tolka_models.graph.plan import LANES, Piece
+from tolka_models.graph.output import OutputLayer
+from tolka_models.graph.plan import VECTOR_WIDTH, Subgraph
 from tolka_models.graph.products import FloatProducts, Rows
-from tolka_models.graph.words import WordTables
 from tolka_models.positions import relative_buckets, sinusoids
 from tolka_models.spec import Array, Side
 
@@ -19,12 +19,15 @@ class Layers(ABC):
 
     def __init__(self, model: Model, nodes: Nodes, products: FloatProducts) -> None:
         self.spec = model.description.spec
+        self.alignment = model.description.alignment
+        self.aligning_heads = np.full(self.spec.heads, self.alignment.heads == "all", np.float32)
+        self.aligning_heads[0] = 1
         self.weights = model.weights
         self.nodes = nodes
         self.op = nodes.op
         self.products = products
-        self.output = WordTables(model, products)
-        self.head_width = math.ceil(self.spec.head_width / LANES) * LANES
+        self.output = OutputLayer(model, products)
+        self.head_width = math.ceil(self.spec.head_width / VECTOR_WIDTH) * VECTOR_WIDTH
         self.inner = self.spec.heads * self.head_width
         self.tables: dict[str, Array] = {}
         self.states: list[str] = []  # A recurrent decoder's inputs. Each has an output, new_<name>.
@@ -52,23 +55,24 @@ class Layers(ABC):
         """The graph's outputs for the final states [R, D]."""
 
     @abstractmethod
-    def save(self, side: Side, outputs: list[str]) -> tuple[Piece, ...]:
+    def save(self, side: Side, outputs: list[str]) -> tuple[Subgraph, ...]:
         """Write out the nodes of one side."""
 
-    def encoder(self) -> tuple[Piece, ...]:
+    def encoder(self) -> tuple[Subgraph, ...]:
         states = self.products.rows(self._stack("encoder"))
         for layer in range(self.spec.decoder_layers):
             block = f"decoder.layers.{layer}.source_attention"
             self.store_source(layer, self._heads(states, block, "key", "value"))
         return self.save("encoder", [])
 
-    def decoder(self) -> tuple[Piece, ...]:
+    def decoder(self) -> tuple[Subgraph, ...]:
         outputs = self.choose(self._stack("decoder"))
         return self.save("decoder", [*outputs, *(f"new_{name}" for name in self.states)])
 
     def aligns(self, layer: int) -> bool:
-        """The first third of the decoder looks at the source of the token that it has just been given."""
-        return 3 * layer < self.spec.decoder_layers
+        """Whether a decoder layer's source attention counts towards word alignment."""
+        layers = self.spec.decoder_layers
+        return layer == layers - 1 if self.alignment.layers == "last" else 3 * layer < layers
 
     def to_heads(self, array: Array) -> Array:
         """The weights [H·E, …] that make queries, keys or values, in the order in which attention takes those."""
@@ -76,7 +80,7 @@ class Layers(ABC):
 
     def position_bias(self, side: Side) -> Array | None:
         """[H, 2·reach + 1], by key position minus query position."""
-        if self.spec.positions != "relative":
+        if self.spec.position_kind(side) != "relative":
             return None
         return np.ascontiguousarray(self.weights[f"{side}.position_bias"][relative_buckets(self.spec, side)].T)
 
@@ -87,21 +91,23 @@ class Layers(ABC):
 
     def _stack(self, side: Side) -> str:
         x = self.output.embed("tokens")
-        if self.spec.positions == "sinusoidal" and not self.spec.recurrent(side):
+        if side == "decoder" and self.spec.zero_start:
+            x = self._once_begun(x)
+        if self.spec.position_kind(side) == "sinusoidal":
             x = self.op("Add", x, self.op("Gather", sinusoids(self.spec), "positions"))
         if side == "decoder" and self.spec.bidirectional:
             x = self.op("Add", x, self.op("Gather", self.weights["decoder.directions"], "directions"))
         for layer in range(self.spec.layers(side)):
-            if self.spec.recurrent(side):
+            if self.spec.mixer(side) == "recurrent":
                 x = self._recurrence(x, layer)
             else:
-                x = self._self_attention(x, side, layer)
+                x = self._ssru(x, layer) if self.spec.mixer(side) == "ssru" else self._self_attention(x, side, layer)
                 x = self._source_attention(x, layer) if side == "decoder" else x
             block = f"{side}.layers.{layer}.feed_forward"
             x = self._leave(x, self._feed_forward(self._enter(x, block), block), block)
         return self._norm(x, side) if self.spec.norm_place == "pre" else x
 
-    # The equations of the next three blocks stand in tolka_train.blocks.
+    # The equations of the next four blocks stand in tolka_train.blocks.
 
     def _self_attention(self, x: str, side: Side, layer: int) -> str:
         block = f"{side}.layers.{layer}.attention"
@@ -116,6 +122,14 @@ class Layers(ABC):
             attended = self.attend_self(side, layer, projected)
         return self._leave(x, self._from_heads(self.products.rows(attended), f"{block}.output"), block)
 
+    def _ssru(self, x: str, layer: int) -> str:
+        block = f"decoder.layers.{layer}.ssru"
+        name, cell = self._last_state(layer)
+        entered = self._enter(x, block)
+        forget = self.op("Sigmoid", self._linear(entered, f"{block}.forget"))
+        cell = self._between(self._linear(entered, f"{block}.candidate"), cell, forget)
+        return self._leave(x, self.op("Relu", self.op("Identity", cell, to_name=f"new_{name}")), block)
+
     def _source_attention(self, x: str, layer: int) -> str:
         op, block = self.op, f"decoder.layers.{layer}.source_attention"
         target = self._enter(x, block)
@@ -129,9 +143,7 @@ class Layers(ABC):
 
     def _recurrence(self, x: str, layer: int) -> str:
         op, block = self.op, f"decoder.layers.{layer}.source_attention"
-        self.states.append(name := self.nodes.declare(f"state_{layer}", FLOAT, "last_rows", self.spec.width))
-        begun = op("Unsqueeze", op("Greater", "positions", np.int32(0)), [1])
-        state = op("Where", begun, op("Gather", name, "parents"), 0.0)
+        name, state = self._last_state(layer)
         word, last = self._enter(x, block), self.products.rows(state)
         state_query = self.to_heads(self.weights[f"{block}.state_query.weight"] * self.spec.attention_scale)
         queries = op("Add", self._heads(word, block, "query"), self.products.linear(last, state_query))
@@ -144,6 +156,16 @@ class Layers(ABC):
         state = op("Identity", self._gru(state, terms), to_name=f"new_{name}")
         readout = self._linear(self.products.rows(state), f"{block}.state_output")
         return self._leave(x, op("Add", readout, self._from_heads(context, f"{block}.output")), block)
+
+    def _last_state(self, layer: int) -> tuple[str, str]:
+        """The name of a layer's recurrent input, and each row's state from it."""
+        self.states.append(name := self.nodes.declare(f"state_{layer}", FLOAT, "last_rows", self.spec.width))
+        return name, self._once_begun(self.op("Gather", name, "parents"))
+
+    def _once_begun(self, x: str) -> str:
+        """Zeros in each row that is at its first position."""
+        begun = self.op("Cast", self.op("Greater", "positions", np.int32(0)), to=FLOAT)
+        return self.op("Mul", x, self.op("Unsqueeze", begun, [1]))
 
     def _gru(self, state: str, terms: tuple[str, str, str]) -> str:
         """The next state, from the products of the word, the state and the context."""

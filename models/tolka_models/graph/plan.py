@@ -9,14 +9,14 @@ Precision = Literal["int8", "float16", "float32"]
 
 PLAN = "plan.json"
 TABLES = "tables.safetensors"
-LANES = 16  # Heads and clusters are padded to a multiple of this, for the kernels' vectors.
+VECTOR_WIDTH = 16  # Heads and clusters are padded to a multiple of this, for the kernels' vectors.
 SMALLEST_SCALE = 1e-20
 NEVER = -1e30  # The score of a banned word or a masked key.
 FLOOR = NEVER / 2  # Only a word that may be written reaches it.
 
 
 class Attention(Record):
-    """Work on one layer of the key/value cache, done between two pieces of a cut graph.
+    """Work on one layer of the key/value cache, done between two subgraphs of a cut graph.
 
     `projected` names a value with the columns [query | key | value], or some of them:
     `self` stores the keys and values and attends to the row's own sequence, `both` also attends to its
@@ -31,11 +31,11 @@ class Attention(Record):
     aligns: bool = False  # Whether its weights count towards word alignment.
 
 
-class Piece(Record):
+class Subgraph(Record):
     file: str
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
-    spent: tuple[str, ...] = ()  # Values that no later piece reads.
+    spent: tuple[str, ...] = ()  # Values that no later subgraph reads.
     then: Attention | None = None
 
 
@@ -46,8 +46,9 @@ class Plan(Record):
     heads: int
     head_width: int
     shortlist: int
-    output_rows: int  # How many rows the last piece of a cut decoder is best run on.
+    output_rows: int  # How many rows the last subgraph of a cut decoder is best run on.
     directions: int
+    alignment_delay: int  # Steps from the one that chooses a token to the one whose attention aligns it.
     states: dict[str, int]  # A recurrent decoder's inputs and their widths. Each has an output, new_<name>.
-    encoder: tuple[Piece, ...]
-    decoder: tuple[Piece, ...]
+    encoder: tuple[Subgraph, ...]
+    decoder: tuple[Subgraph, ...]

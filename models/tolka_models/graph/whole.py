@@ -7,7 +7,7 @@ import numpy as np
 from tolka_models.bundle import Model
 from tolka_models.graph.layers import Layers
 from tolka_models.graph.nodes import FLOAT, INT32, INT64, Nodes
-from tolka_models.graph.plan import NEVER, Piece
+from tolka_models.graph.plan import NEVER, Subgraph
 from tolka_models.graph.products import FloatProducts
 from tolka_models.spec import Side
 
@@ -56,7 +56,8 @@ class WholeLayers(Layers):
     def attend_source(self, layer: int, queries: str) -> str:
         attended = self._attend_cache(layer, queries, "sources", self._once("sources", self._source_bias))
         if self.aligns(layer):
-            self._alignments.append(self.op("ReduceSum", self._weights, [1, 2], keepdims=0))
+            weights = self.op("Mul", self._weights, self.aligning_heads[:, None, None])
+            self._alignments.append(self.op("ReduceSum", weights, [1, 2], keepdims=0))
         return attended
 
     def store_source(self, layer: int, keys_and_values: str) -> None:
@@ -86,12 +87,12 @@ class WholeLayers(Layers):
         op("Sub", best, total, to_name="log_probs")
         return ["words", "log_probs", op("Sum", *self._alignments, to_name="alignment")]
 
-    def save(self, side: Side, outputs: list[str]) -> tuple[Piece, ...]:
+    def save(self, side: Side, outputs: list[str]) -> tuple[Subgraph, ...]:
         nodes = self.nodes.take()
         results = (*outputs, *(f"new_cache_{layer}" for layer in sorted(self._stored)))
         self._stored.clear()
         self.nodes.save(f"{side}.onnx", nodes, results)
-        return (Piece(file=f"{side}.onnx", inputs=self.nodes.needs(nodes), outputs=results),)
+        return (Subgraph(file=f"{side}.onnx", inputs=self.nodes.needs(nodes), outputs=results),)
 
     def _attend_cache(self, layer: int, queries: str, slots: str, bias: str) -> str:
         pool = f"new_cache_{layer}" if layer in self._stored else f"cache_{layer}"

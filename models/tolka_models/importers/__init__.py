@@ -1,60 +1,41 @@
-"""Transformers checkpoints → Model. An importer only maps names and settings onto the spec."""
+"""Published files → Model. An importer only maps names and settings onto the spec."""
 
-import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from tolka_models.bundle import Model
-from tolka_models.errors import DownloadError, ModelError, describe
-from tolka_models.importers.checkpoint import CONFIG, PICKLES, SAFETENSORS, SMALL_FILES, Checkpoint, require_torch
+from tolka_models.errors import ModelError, describe
+from tolka_models.importers.checkpoint import Checkpoint
 from tolka_models.importers.m2m import import_m2m
 from tolka_models.importers.marian import import_marian
 from tolka_models.importers.t5 import import_t5
+from tolka_models.importers.vocabulary import check_coverage
 
+IMPORTER_VERSION = 1  # Raise it when an importer's result changes. `tolka pull` then renews what users have.
 IMPORTERS = {"marian": import_marian, "m2m_100": import_m2m, "t5": import_t5}
-REVISIONS = {"google-t5/t5-small": "df1b051c49625cf57a3d0d8d3863ed4d13564fe4"}
-
-log = logging.getLogger("tolka")
 
 
 def import_model(folder: Path, name: str) -> Model:
-    with _named(name):
+    """From a Transformers checkpoint."""
+    with naming(name):
         checkpoint = Checkpoint(folder, name)
-        model = _importer(checkpoint)(checkpoint)
+        check_architecture(checkpoint)
+        model = IMPORTERS[checkpoint.config["model_type"]](checkpoint)
+        check_coverage(model)
         licence = ", ".join(checkpoint.listed("license"))
-    return Model(model.description.model_copy(update={"licence": licence}), model.weights, model.vocabulary)
+    return replace(model, description=model.description.model_copy(update={"licence": licence}))
 
 
-def download_model(name: str) -> Model:
-    """Weights are fetched last, once it is known that they can be used."""
-    from huggingface_hub import snapshot_download  # Slow to import, and needed once.
-
-    def fetch(*patterns: str) -> Path:
-        try:
-            return Path(snapshot_download(name, revision=REVISIONS.get(name), allow_patterns=list(patterns)))
-        except Exception as error:  # The hub client's failures share no narrower base.
-            raise DownloadError(f"Cannot download {name} from the Hugging Face hub: {describe(error)}") from error
-
-    with _named(name):
-        checkpoint = Checkpoint(fetch(CONFIG, "README.md"), name)
-        _importer(checkpoint)
-        log.info("Downloading %s (licence: %s)", name, ", ".join(checkpoint.listed("license")) or "not stated")
-        folder = fetch(*SMALL_FILES, SAFETENSORS)
-        if not any(folder.glob(SAFETENSORS)):
-            require_torch()
-            folder = fetch(*SMALL_FILES, PICKLES)
-    return import_model(folder, name)
-
-
-def _importer(checkpoint: Checkpoint) -> Callable[[Checkpoint], Model]:
+def check_architecture(checkpoint: Checkpoint) -> None:
     if (kind := checkpoint.config.get("model_type")) not in IMPORTERS:
         raise ValueError(f"its architecture is {kind!r}, and Tolka imports {', '.join(IMPORTERS)}")
-    return IMPORTERS[kind]
 
 
 @contextmanager
-def _named(name: str) -> Iterator[None]:
+def naming(name: str) -> Iterator[None]:
+    """Turns what goes wrong in reading a model's files into an error that names the model."""
     try:
         yield
     except KeyError as error:

@@ -30,8 +30,9 @@ def read_tensors(checkpoint: Checkpoint) -> dict[str, Array]:
     tensors = checkpoint.tensors(RENAMES)
     names = ("decoder.embed_tokens.weight", "shared.weight", "output.weight", "encoder.embed_tokens.weight")
     table = tensors[next((name for name in names if name in tensors), "model.shared.weight")]
-    if "output.weight" in tensors and np.array_equal(tensors["output.weight"], table):
-        del tensors["output.weight"]
+    # Some tied checkpoints also store an output layer that was never trained.
+    if checkpoint.config.get("tie_word_embeddings", True) or np.array_equal(tensors.get("output.weight", ()), table):
+        tensors.pop("output.weight", None)
     return tensors | {"embedding.weight": table}
 
 

@@ -44,15 +44,18 @@ class Checkpoint:
         return self.settings(file) if (self.folder / file).exists() else {}
 
     @cached_property
+    def readme(self) -> str:
+        path = self.folder / "README.md"
+        return path.read_text(encoding="utf-8-sig", errors="replace") if path.exists() else ""
+
+    @cached_property
     def card(self) -> dict[str, Any]:
         """The model card's front matter."""
         import yaml
 
-        path = self.folder / "README.md"
-        text = path.read_text(encoding="utf-8-sig", errors="replace") if path.exists() else ""
         try:
             # With the base loader every value is a string, and `no` is Norwegian.
-            front = (match := re.match(r"(?s)\s*---\n(.*?)\n---", text)) and yaml.load(match[1], yaml.BaseLoader)
+            front = (match := re.match(r"(?s)\s*---\n(.*?)\n---", self.readme)) and yaml.load(match[1], yaml.BaseLoader)
         except yaml.YAMLError as error:
             raise ValueError(f"the front matter of README.md is not valid ({error})") from None
         return front if isinstance(front, dict) else {}
@@ -88,15 +91,16 @@ class Checkpoint:
             banned=(*banned, *settings.get("suppress_tokens", [])),
         )
 
-    def search(self, overrides: Mapping[str, Any] | None = None) -> SearchDefaults:
-        """Its beam and length penalty. A sentence that reaches its `max_length` is split, not cut off."""
+    def search(self, family: SearchDefaults, overrides: Mapping[str, Any] | None = None) -> SearchDefaults:
+        """Its family's defaults, with its own beam, length penalty and `max_length`."""
         settings = _given({**self.generation, **(overrides or {})})
         neutral = {"repetition_penalty": 1, "no_repeat_ngram_size": 0, "do_sample": False}
         if ignored := [key for key, value in neutral.items() if settings.get(key, value) != value]:
             log.warning("%s asks for %s; Tolka searches plainly and repairs loops", self.name, ", ".join(ignored))
-        beam = min(settings.get("num_beams", SearchDefaults().beam), MAX_BEAM)
-        longest = max(settings.get("max_length", 0), SearchDefaults().max_target_tokens)
-        return SearchDefaults(beam=beam, length_penalty=settings.get("length_penalty", 1.0), max_target_tokens=longest)
+        beam = min(settings.get("num_beams", family.beam), MAX_BEAM)
+        longest = max(settings.get("max_length", 0), family.max_target_tokens)
+        own = {"beam": beam, "length_penalty": settings.get("length_penalty", 1.0), "max_target_tokens": longest}
+        return SearchDefaults.model_validate(dict(family) | own)
 
 
 def wanted(tensors: Mapping[str, Array], spec: Spec) -> dict[str, Array]:

@@ -2,13 +2,14 @@
 
 import re
 
-from tolka_models.bundle import Description, Languages, Model
+from tolka_models.bundle import Description, Languages, Model, SearchDefaults
 from tolka_models.importers.bart import read_spec, read_tensors
 from tolka_models.importers.checkpoint import Checkpoint, wanted
 from tolka_models.importers.vocabulary import read_pieces, text_ids
 from tolka_models.languages import by_standard_code
 from tolka_models.tokenizer import IDS, PIECES
 
+SEARCH = SearchDefaults(max_source_tokens=128, max_target_tokens=200)
 TAG = re.compile(r"__(\w+)__|([a-z]{3}_[A-Z][a-z]{3})")
 # M2M100's language tokens follow its vocabulary in a fixed order, which no file of a checkpoint need state.
 ORDERS = {
@@ -44,7 +45,7 @@ def import_m2m(checkpoint: Checkpoint) -> Model:
         languages=Languages(sources=languages, targets=languages, forced=True),
         spec=spec,
         special_tokens=checkpoint.special_tokens(start=2, end=2),
-        search=checkpoint.search(),
+        search=checkpoint.search(SEARCH),
     )
     vocabulary = {
         PIECES: read_pieces(checkpoint.folder / "sentencepiece.bpe.model"),

@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from tolka_models.bundle import Description, Languages, Model
+from tolka_models.bundle import GUIDED_ALIGNMENT, Alignment, Description, Languages, Model, SearchDefaults
 from tolka_models.importers.bart import read_spec, read_tensors
 from tolka_models.importers.checkpoint import Checkpoint, wanted
-from tolka_models.importers.vocabulary import read_pieces, text_ids
+from tolka_models.importers.vocabulary import join_tables, read_pieces, text_ids
 from tolka_models.languages import by_standard_code, closest, is_language
-from tolka_models.spec import Array
 from tolka_models.tokenizer import IDS, PIECES, TARGET_PIECES
 
 TAG = re.compile(r">>(.+)<<")
-UNLIKELY = -100.0  # The output bias of a row that only the encoder reads.
+SEARCH = SearchDefaults(max_source_tokens=128, max_target_tokens=512)
 
 
 def import_marian(checkpoint: Checkpoint) -> Model:
@@ -29,7 +28,7 @@ def import_marian(checkpoint: Checkpoint) -> Model:
     size = len(tensors["embedding.weight"])
     tensors["output_bias"] = tensors.get("final_logits_bias", np.zeros(size, np.float32)).ravel()
     if not config.get("share_encoder_decoder_embeddings", True):
-        source_end = _join_tables(tensors, ids["source"]["</s>"])
+        source_end = join_tables(tensors, tensors["encoder.embed_tokens.weight"]) + ids["source"]["</s>"]
         special = special.model_copy(update={"source_end": source_end})
         ids = {"target": ids["source"]} | ids | {"source": {key: size + token for key, token in ids["source"].items()}}
 
@@ -40,7 +39,8 @@ def import_marian(checkpoint: Checkpoint) -> Model:
         languages=_languages(checkpoint, options.get("source_lang"), options.get("target_lang"), tags),
         spec=spec,
         special_tokens=special,
-        search=checkpoint.search(),
+        search=checkpoint.search(SEARCH),
+        alignment=GUIDED_ALIGNMENT if "transformer-align" in checkpoint.readme else Alignment(),
     )
     vocabulary = {
         PIECES: read_pieces(checkpoint.folder / "source.spm"),
@@ -48,15 +48,6 @@ def import_marian(checkpoint: Checkpoint) -> Model:
         IDS: text_ids(ids, TAG),
     }
     return Model(description, wanted(tensors, spec), vocabulary)
-
-
-def _join_tables(tensors: dict[str, Array], source_end: int) -> int:
-    """Put the encoder's table below the decoder's, since the spec has one. Returns the encoder's new end token."""
-    source, size = tensors["encoder.embed_tokens.weight"], len(tensors["embedding.weight"])
-    for name in tensors.keys() & {"embedding.weight", "output.weight"}:
-        tensors[name] = np.concatenate([tensors[name], source])
-    tensors["output_bias"] = np.pad(tensors["output_bias"], (0, len(source)), constant_values=UNLIKELY)
-    return size + source_end
 
 
 def _languages(checkpoint: Checkpoint, source: str | None, target: str | None, tags: dict[str, int]) -> Languages:

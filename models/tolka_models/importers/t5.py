@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from tolka_models.bundle import Description, Model
+from tolka_models.bundle import Description, Invention, Model, SearchDefaults
 from tolka_models.importers.checkpoint import ACTIVATIONS, Checkpoint, wanted
 from tolka_models.importers.vocabulary import read_pieces
 from tolka_models.spec import Spec
 from tolka_models.tokenizer import PIECES, Pair
 
-# Whatever its max_length says, T5 ends every translation by its 113th token. A wider margin gains it next to nothing.
-SEARCH = {"max_target_tokens": 112, "margin": 1.0}
+# Whatever its max_length says, T5 ends every translation by its 113th token. It drops content from sources of
+# over 80 tokens, and a wider margin gains it next to nothing.
+SEARCH = SearchDefaults(margin=1.0, max_source_tokens=80, max_target_tokens=112)
 
 # Applied in order, to turn a checkpoint's name into ours.
 RENAMES = [
@@ -52,7 +53,8 @@ def import_t5(checkpoint: Checkpoint) -> Model:
         pairs=tuple(tasks),
         spec=spec,
         special_tokens=checkpoint.special_tokens(start=0, end=1),
-        search=checkpoint.search(next(iter(tasks.values()))).model_copy(update=SEARCH),
+        search=checkpoint.search(SEARCH, {**next(iter(tasks.values())), "max_length": None}),
+        invention=Invention(),
     )
     return Model(description, wanted(tensors, spec), {PIECES: read_pieces(checkpoint.folder / "spiece.model")})
 

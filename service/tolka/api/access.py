@@ -14,14 +14,19 @@ from limits.errors import ConfigurationError, StorageError
 from limits.storage import storage_from_string
 from limits.strategies import MovingWindowRateLimiter
 
+from tolka.api.settings import ServerSettings
 from tolka.errors import InputError, OverloadedError
-from tolka.settings import ServerSettings
 
 
 @dataclass(frozen=True)
 class Caller:
     account: str  # Its key's digest, or empty on a server without keys.
     address: str
+
+    @property
+    def name(self) -> str:
+        """Whom limits are for: its key, or else its address."""
+        return self.account or self.address
 
 
 class Access:
@@ -47,11 +52,14 @@ class Access:
             raise HTTPException(403, "The API key is not valid")
         return Caller(digest, "")
 
+    def is_limited(self, caller: Caller) -> bool:
+        return bool(self._rates[caller.account])
+
     def charge(self, caller: Caller, texts: int) -> None:
         """Count some texts against the caller's limits. It may wait for the storage."""
-        rates, name = self._rates[caller.account], caller.account or caller.address
+        rates, name = self._rates[caller.account], caller.name
         if small := next((rate for rate in rates if texts > rate.amount), None):
-            raise InputError(f"The request has {texts} texts, and the rate limit is {small}")
+            raise InputError(f"By its length the request counts as {texts} texts, and the rate limit is {small}")
         try:
             for rate in rates:
                 if not self._limiter.hit(rate, name, cost=texts):

@@ -6,8 +6,6 @@ import traceback
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from fastapi import FastAPI, Request
 from fastapi.concurrency import run_in_threadpool
@@ -17,11 +15,13 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tolka.api import deepl, files, libretranslate, page, status
-from tolka.api.desk import Desk
-from tolka.api.downloads import Downloads
+from tolka.api.file_jobs import FileJobs
 from tolka.api.metrics import MetricsMiddleware
+from tolka.api.origins import check_host, check_origin
+from tolka.api.service import Service
+from tolka.api.settings import ServerSettings
 from tolka.errors import InputError, OverloadedError
-from tolka.settings import ServerSettings
+from tolka.pipeline.loop import DaemonThreads
 from tolka.translator import Translator
 from tolka_models.errors import TolkaError
 
@@ -32,32 +32,34 @@ log = logging.getLogger("tolka")
 
 def create_app(translator: Translator, settings: ServerSettings | None = None) -> FastAPI:
     settings = settings or ServerSettings()
-    desk, scratch = Desk(translator, settings), TemporaryDirectory(prefix="tolka-")
-    downloads = Downloads(settings.downloads or Path(scratch.name))
+    service = Service(translator, settings)
+    jobs = FileJobs(service)
 
     async def sweep() -> None:
         while True:
-            await run_in_threadpool(downloads.sweep)
+            await run_in_threadpool(jobs.downloads.sweep)
             await asyncio.sleep(SWEEP_SECONDS)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with scratch:
-            sweeping = asyncio.create_task(sweep())
-            yield
-            sweeping.cancel()
+        asyncio.get_running_loop().set_default_executor(DaemonThreads())  # FairThreads bounds them.
+        sweeping = asyncio.create_task(sweep())
+        yield
+        sweeping.cancel()
 
     app = FastAPI(title="Tolka", version=version("tolka"), redoc_url=None, redirect_slashes=False, lifespan=lifespan)
+    app.state.file_jobs = jobs
     for router in (
-        libretranslate.routes(desk),
-        files.routes(desk, downloads),
-        deepl.routes(desk),
-        status.routes(desk),
+        libretranslate.routes(service),
+        files.routes(service, jobs),
+        deepl.routes(service),
+        status.routes(service),
         page.routes(),
     ):
         app.include_router(router)
-    app.add_middleware(Discreet)
-    app.add_middleware(MetricsMiddleware, metrics=desk.metrics)
+    app.add_middleware(ErrorMiddleware)
+    app.add_middleware(OriginMiddleware, settings=settings)
+    app.add_middleware(MetricsMiddleware, metrics=service.metrics)
     if settings.cors_origin:
         app.add_middleware(CORSMiddleware, allow_origins=settings.cors_origin, allow_methods=["*"], allow_headers=["*"])
     for kind in (TolkaError, HTTPException):
@@ -76,7 +78,21 @@ async def _error_reply(request: Request, error: Exception) -> JSONResponse:
     return JSONResponse({field: str(error)}, 400 if isinstance(error, InputError) else 500)
 
 
-class Discreet:
+class OriginMiddleware:
+    def __init__(self, app: ASGIApp, settings: ServerSettings) -> None:
+        self._app, self._settings = app, settings
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            try:
+                check_host((request := Request(scope)).headers, self._settings.allowed_host)
+                check_origin(request.headers, self._settings.cors_origin)
+            except HTTPException as refusal:
+                return await (await _error_reply(request, refusal))(scope, receive, send)
+        await self._app(scope, receive, send)
+
+
+class ErrorMiddleware:
     """Logs where an unforeseen error arose, but not its message, which may quote the request."""
 
     def __init__(self, app: ASGIApp) -> None:

@@ -9,15 +9,16 @@ import regex
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from tolka.api.desk import Desk, Dialect
-from tolka.api.libretranslate import Code
 from tolka.api.parameters import checked, documented
+from tolka.api.schemas import Code, error_replies
+from tolka.api.service import KeyScheme, Service
 from tolka.documents import html
 from tolka.documents.fragments import xml_passage
 from tolka.errors import InputError
-from tolka.pending import Pending
-from tolka.text.detection import AUTO
-from tolka.text.inline import Ends, Item, Passage, plain
+from tolka.pipeline.detection import AUTO
+from tolka.pipeline.loop import Pending
+from tolka.pipeline.passage import Ends, Item, Passage, plain
+from tolka.pipeline.request import Translation
 from tolka_models.languages import language_name
 
 PREFIX = "/v2"
@@ -129,24 +130,25 @@ def _key(request: Request, fields: dict[str, Any]) -> object:
     return key.strip() if scheme.lower() == "deepl-auth-key" else fields.get("auth_key")
 
 
-DIALECT = Dialect(_key, missing_key_status=403)
+KEY_SCHEME = KeyScheme(_key, missing_key_status=403)
 
 
-def routes(desk: Desk) -> APIRouter:
-    router = APIRouter(
-        prefix=PREFIX, tags=["DeepL"], responses={kind: {"model": ErrorReply} for kind in ("4XX", "5XX")}
-    )
+def routes(service: Service) -> APIRouter:
+    router = APIRouter(prefix=PREFIX, tags=["DeepL"], responses=error_replies(ErrorReply))
 
     @router.post("/translate", response_model_exclude_none=True, openapi_extra=documented(TranslateRequest))
     async def translate(request: Request) -> TranslateReply:
         """Translate texts, which are independent of each other."""
-        async with desk.visit(request, DIALECT) as visit:
-            asked = checked(visit.fields, TranslateRequest)
+        async with service.admit(request, KEY_SCHEME) as call:
+            asked = checked(call.fields, TranslateRequest)
 
-            def submit() -> Pending:
-                return desk.translator.submit([*map(asked.passage, asked.text)], asked.source_lang, asked.target_lang)
+            def submit() -> Pending[list[Translation]]:
+                passages = [*map(asked.passage, asked.text)]
+                return service.translator.submit(
+                    passages, asked.source_lang, asked.target_lang, client=call.caller.name
+                )
 
-            results = await desk.translate(visit, asked.text, submit)
+            results = await service.translate(call, asked.text, submit)
         translations = [
             Translated(
                 detected_source_language=(result.detected.language if result.detected else asked.source_lang).upper(),
@@ -163,11 +165,11 @@ def routes(desk: Desk) -> APIRouter:
     @router.post("/languages", response_model_exclude_none=True, include_in_schema=False)
     async def languages(request: Request) -> list[Language]:
         """The source languages, or with `type=target` the targets."""
-        async with desk.visit(request, DIALECT) as visit:
-            kind = visit.fields.get("type") or "source"
+        async with service.admit(request, KEY_SCHEME) as call:
+            kind = call.fields.get("type") or "source"
         if kind not in ("source", "target"):
             raise InputError("type must be source or target")
-        targets = desk.translator.catalogue.targets()
+        targets = service.translator.catalogue.routes.targets()
         if kind == "source":
             return [Language(language=code.upper(), name=language_name(code)) for code in targets]
         codes = dict.fromkeys(each for row in targets.values() for code in row for each in VARIANTS.get(code, [code]))
@@ -176,9 +178,9 @@ def routes(desk: Desk) -> APIRouter:
     @router.get("/usage")
     @router.post("/usage", include_in_schema=False)
     async def usage(request: Request) -> Usage:
-        """Characters of text that this key has had translated since the server started. There is no quota."""
-        async with desk.visit(request, DIALECT) as visit:
-            return Usage(character_count=desk.characters[visit.caller.account])
+        """Characters of text and files that this key has had translated since the server started. There is no quota."""
+        async with service.admit(request, KEY_SCHEME) as call:
+            return Usage(character_count=service.characters[call.caller.account])
 
     @router.get("/glossary-language-pairs")
     async def glossary_pairs() -> dict[str, list[str]]:

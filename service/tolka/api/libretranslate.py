@@ -6,10 +6,12 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from tolka.api.desk import Desk, Dialect
 from tolka.api.parameters import checked, documented
-from tolka.documents.files import EXTENSIONS
-from tolka.text.detection import AUTO, Detection
+from tolka.api.schemas import Code, error_replies
+from tolka.api.service import KeyScheme, Service
+from tolka.documents.formats import EXTENSIONS
+from tolka.pipeline.detection import AUTO, Detection
+from tolka.pipeline.threads import BRIEF
 from tolka_models.languages import language_name
 from tolka_models.spec import MAX_BEAM
 
@@ -29,7 +31,6 @@ def _number(value: object) -> object:
     return None if value == "" else value
 
 
-Code = Annotated[str, Field(min_length=1, max_length=32)]
 Number = BeforeValidator(_number)
 
 
@@ -63,31 +64,26 @@ class TranslateReply(BaseModel):
     warnings: list[str] | list[list[str]] | None = Field(None, description="Present when a text was damaged.")
 
 
-class ErrorReply(BaseModel):
-    error: str
-
-
 class Language(BaseModel):
     code: str
     name: str
     targets: list[str]
 
 
-DIALECT = Dialect(lambda request, fields: fields.get("api_key") or fields.get("apiKey"), missing_key_status=400)
-ERRORS: dict[int | str, dict[str, Any]] = {kind: {"model": ErrorReply} for kind in ("4XX", "5XX")}
+KEY_SCHEME = KeyScheme(lambda request, fields: fields.get("api_key") or fields.get("apiKey"), missing_key_status=400)
 
 
-def routes(desk: Desk) -> APIRouter:
-    router, catalogue = APIRouter(tags=["LibreTranslate"], responses=ERRORS), desk.translator.catalogue
+def routes(service: Service) -> APIRouter:
+    router, catalogue = APIRouter(tags=["LibreTranslate"], responses=error_replies()), service.translator.catalogue
 
     @router.post("/translate", response_model_exclude_none=True, openapi_extra=documented(TranslateRequest))
     async def translate(request: Request) -> TranslateReply:
         """Translate plain text or HTML. Line breaks and the white space around sentences are kept."""
-        async with desk.visit(request, DIALECT) as visit:
-            asked = checked(visit.fields, TranslateRequest)
+        async with service.admit(request, KEY_SCHEME) as call:
+            asked = checked(call.fields, TranslateRequest)
             alternatives = max(asked.alternatives or 0, 0)
             submit = partial(
-                desk.translator.submit,
+                service.translator.submit,
                 asked.texts,
                 asked.source,
                 asked.target,
@@ -96,8 +92,9 @@ def routes(desk: Desk) -> APIRouter:
                 alternatives=alternatives,
                 model=asked.model,
                 glossary=asked.glossary,
+                client=call.caller.name,
             )
-            results = await desk.translate(visit, asked.texts, submit)
+            results = await service.translate(call, asked.texts, submit, max(asked.beam or 1, alternatives + 1))
 
         def shaped(values: list[Any], present: object) -> Any:
             return None if not present else values[0] if isinstance(asked.q, str) else values
@@ -113,24 +110,27 @@ def routes(desk: Desk) -> APIRouter:
     @router.post("/detect", openapi_extra=documented(DetectRequest))
     async def detect(request: Request) -> list[Detection]:
         """The likeliest languages, best first. A list of texts gets one ranking."""
-        async with desk.visit(request, DIALECT) as visit:
-            return await desk.run(visit, 1, partial(desk.translator.detect, checked(visit.fields, DetectRequest).texts))
+        async with service.admit(request, KEY_SCHEME) as call:
+            detect = partial(service.translator.detect, checked(call.fields, DetectRequest).texts)
+            await service.charge(call, [1])
+            return await service.run(call, detect, BRIEF)  # The first call loads the detector.
 
     @router.get("/languages")
     def languages() -> list[Language]:
         """Every language, with those that it can be translated into, directly or through English."""
-        targets = catalogue.targets()
-        return [Language(**_named(code), targets=targets.get(code, [])) for code in catalogue.languages()]
+        routes = catalogue.routes
+        targets = routes.targets()
+        return [Language(**_named(code), targets=targets.get(code, [])) for code in routes.languages()]
 
     @router.get("/frontend/settings")
     def frontend_settings() -> dict[str, Any]:
         """What a web page needs to know."""
-        target = next((targets[0] for targets in catalogue.targets().values() if targets), "en")
+        target = next((targets[0] for targets in catalogue.routes.targets().values() if targets), "en")
         return {
             "charLimit": -1,  # The limit is on bytes.
             "frontendTimeout": TYPING_PAUSE,
-            "apiKeys": desk.access.needs_key,
-            "keyRequired": desk.access.needs_key,
+            "apiKeys": service.access.needs_key,
+            "keyRequired": service.access.needs_key,
             "suggestions": False,
             "filesTranslation": True,
             "supportedFilesFormat": EXTENSIONS,

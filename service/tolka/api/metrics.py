@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Iterator
-from concurrent.futures import Future
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, SummaryMetricFamily
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tolka.text.checks import Harm
-from tolka.translation import Translation
+from tolka.pipeline.checks import FaultKind
+from tolka.pipeline.request import Translation
 from tolka.translator import Translator
 
 COUNTERS = {
@@ -36,15 +35,14 @@ class Metrics:
         )
         self._repairs = Counter("tolka_repairs", "Faults that were repaired", ["kind"], registry=self.registry)
         self._warnings = Counter("tolka_warnings", "Faults that were reported", ["kind"], registry=self.registry)
-        for harm in Harm:
+        for kind in FaultKind:
             for counter in (self._repairs, self._warnings):
-                counter.labels(harm.name.lower())
+                counter.labels(kind.label)
 
-    def count_damage(self, done: Future[list[Translation]]) -> None:
-        for translation in () if done.cancelled() or done.exception() else done.result():
-            for counter, kinds in ((self._repairs, translation.repairs), (self._warnings, translation.faults)):
-                for kind in kinds:
-                    counter.labels(kind).inc()
+    def count_damage(self, translation: Translation) -> None:
+        for counter, kinds in ((self._repairs, translation.repairs), (self._warnings, translation.faults)):
+            for kind in kinds:
+                counter.labels(kind).inc()
 
     def collect(self) -> Iterator[Metric]:
         """Read the workers' own counts, so that decoding pays nothing for metrics."""
@@ -55,7 +53,7 @@ class Metrics:
         for name, model in self._translator.models.items():
             counts = [worker.counts for worker in model.engine.workers]
             queue.add_metric([name], model.engine.scheduler.waiting)
-            hits.add_metric([name], model.engine.memory.hits)
+            hits.add_metric([name], model.engine.cache.hits)
             batch.add_metric([name], sum(count.steps for count in counts), sum(count.rows for count in counts))
             for key, counter in counters.items():
                 counter.add_metric([name], sum(getattr(count, key) for count in counts))

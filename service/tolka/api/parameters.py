@@ -1,13 +1,13 @@
 """A request's fields, from JSON, a form or the query, with the body bounded while it is read."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
 from urllib.parse import parse_qsl
 
 from fastapi import HTTPException, Request
 from pydantic import BaseModel, TypeAdapter, ValidationError
+from starlette.formparsers import MultiPartParser
 from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
@@ -16,35 +16,72 @@ from tolka_models.errors import describe
 
 SILENCE = 60  # Seconds without a byte of an unfinished body.
 MAX_FIELDS = 20_000
+UPLOAD_FIELDS, UPLOAD_FIELD_BYTES = 50, 10_000  # Beside a file.
 FORM, MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
 
 Fields = TypeVar("Fields", bound=BaseModel)
 _OBJECT = TypeAdapter(dict[str, Any])
 
 
-@asynccontextmanager
-async def read_fields(request: Request, limit: int) -> AsyncIterator[dict[str, Any]]:
-    """A field that a form repeats is a list. An uploaded file is open until the block ends."""
-    bounded, kind = _bounded(request, limit), request.headers.get("content-type", "").lower()
-    try:
-        fields = _form(request.scope["query_string"])
-        if kind.startswith(MULTIPART):
-            form = await bounded.form(max_files=1, max_fields=MAX_FIELDS, max_part_size=limit)
-            fields |= _gathered(form.multi_items())
-        elif body := await bounded.body():
-            is_form = kind.startswith(FORM) and not body.startswith(b"{")  # Many clients call any body a form.
-            fields |= _form(body) if is_form else _OBJECT.validate_json(body)
-    except ClientDisconnect:
-        raise InputError("The client left before sending the whole request") from None
-    except ValidationError as error:
-        raise InputError(f"The body is not a JSON object: {describe(error)}") from None
-    except (LookupError, ValueError) as error:
-        cause = "it is not UTF-8" if isinstance(error, UnicodeError) else describe(error)
-        raise InputError(f"The form is not valid: {cause}") from None
-    try:
-        yield fields
-    finally:
-        await bounded.close()
+class Body:
+    """A request's body, of at most `limit` bytes. An uploaded file is open until the `async with` block ends."""
+
+    def __init__(self, request: Request, limit: int, upload: bool) -> None:
+        self.size = 0
+        self._limit, self._receive = limit, request.receive
+        self._request = Request(request.scope, self._bounded)
+        self._kind = request.headers.get("content-type", "").lower()
+        self._spools = upload and is_multipart(request)
+        self._on_chunk: Callable[[], None] = lambda: None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._request.close()
+
+    @property
+    def in_memory(self) -> int:
+        """A large file goes to disk."""
+        return min(self.size, MultiPartParser.spool_max_size) if self._spools else self.size
+
+    async def fields(self, on_chunk: Callable[[], None]) -> dict[str, Any]:
+        """A field that a form repeats is a list."""
+        self._on_chunk = on_chunk
+        try:
+            fields = _form(self._request.scope["query_string"])
+            if is_multipart(self._request):
+                count, size = (UPLOAD_FIELDS, UPLOAD_FIELD_BYTES) if self._spools else (MAX_FIELDS, self._limit)
+                form = await self._request.form(max_files=1, max_fields=count, max_part_size=size)
+                fields |= _gathered(form.multi_items())
+            elif body := await self._request.body():
+                # Many clients call any body a form.
+                is_form = self._kind.startswith(FORM) and not body.startswith(b"{")
+                fields |= _form(body) if is_form else _OBJECT.validate_json(body)
+            return fields
+        except ClientDisconnect:
+            raise InputError("The client left before sending the whole request") from None
+        except ValidationError as error:
+            raise InputError(f"The body is not a JSON object: {describe(error)}") from None
+        except (LookupError, ValueError) as error:
+            cause = "it is not UTF-8" if isinstance(error, UnicodeError) else describe(error)
+            raise InputError(f"The form is not valid: {cause}") from None
+
+    async def _bounded(self) -> Message:
+        try:
+            async with asyncio.timeout(SILENCE):
+                message = await self._receive()
+        except TimeoutError:
+            raise HTTPException(408, f"The body stalled for {SILENCE} s") from None
+        self.size += len(message.get("body", b""))
+        if self.size > self._limit:
+            raise HTTPException(413, f"The request is too large: the limit is {self._limit} bytes")
+        self._on_chunk()
+        return message
+
+
+def is_multipart(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith(MULTIPART)
 
 
 def checked(fields: dict[str, Any], model: type[Fields]) -> Fields:
@@ -69,21 +106,3 @@ def _gathered(items: list[tuple[str, Any]]) -> dict[str, Any]:
     for name, value in items:
         lists.setdefault(name, []).append(value)
     return {name: values if len(values) > 1 else values[0] for name, values in lists.items()}
-
-
-def _bounded(request: Request, limit: int) -> Request:
-    size = 0
-
-    async def receive() -> Message:
-        nonlocal size
-        try:
-            async with asyncio.timeout(SILENCE):
-                message = await request.receive()
-        except TimeoutError:
-            raise HTTPException(408, f"The body stalled for {SILENCE} s") from None
-        size += len(message.get("body", b""))
-        if size > limit:
-            raise HTTPException(413, f"The request is too large: the limit is {limit} bytes")
-        return message
-
-    return Request(request.scope, receive)

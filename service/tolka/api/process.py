@@ -1,23 +1,31 @@
-"""The settings of a server's process."""
+"""A server's process: its settings, and how it stops."""
 
-import os
 import sys
 from contextlib import suppress
+from typing import Any
 
-from tolka.engine.kernels.attention import attend
+import uvicorn
+from fastapi import FastAPI
 
 SWITCH_SECONDS = 0.0005  # A decoder step takes the GIL dozens of times, and must not wait long for a request's parsing.
-RESTARTED = "_TOLKA_RESTARTED"
 
 
-def prepare(may_restart: bool) -> None:
-    """Call it once the models are loaded, and before the port opens."""
-    # Building graphs and compiling kernels leave 200 MB behind. Started again, the process finds both done.
-    built = "onnx" in sys.modules or attend.stats.cache_misses
-    if built and may_restart and os.name == "posix" and RESTARTED not in os.environ:
-        os.execve(sys.executable, sys.orig_argv, os.environ | {RESTARTED: "1"})
+class Server(uvicorn.Server):
+    """Asked to stop, it keeps its port open until the files that it has accepted are translated and fetched."""
+
+    def __init__(self, app: FastAPI, **config: Any) -> None:
+        super().__init__(uvicorn.Config(app, access_log=False, **config))
+        self._jobs = app.state.file_jobs
+
+    async def on_tick(self, counter: int) -> bool:
+        return await super().on_tick(counter) and bool(self.force_exit or self._jobs.wind_down())
+
+
+def run_server(app: FastAPI, host: str, port: int, root_path: str) -> None:
     sys.setswitchinterval(SWITCH_SECONDS)
     allow_many_connections()
+    with suppress(KeyboardInterrupt):
+        Server(app, host=host, port=port, root_path=root_path).run()
 
 
 def allow_many_connections() -> None:

@@ -6,8 +6,8 @@ from fastapi import APIRouter, HTTPException, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 
-from tolka.api.desk import Desk
-from tolka.api.libretranslate import ERRORS
+from tolka.api.schemas import error_replies
+from tolka.api.service import Service
 from tolka_models.bundle import Bundle
 from tolka_models.languages import language_pairs
 
@@ -36,8 +36,8 @@ class Status(BaseModel):
     status: Literal["ok"] = "ok"
 
 
-def routes(desk: Desk) -> APIRouter:
-    router, translator = APIRouter(tags=["status"], responses=ERRORS), desk.translator
+def routes(service: Service) -> APIRouter:
+    router, translator = APIRouter(tags=["status"], responses=error_replies()), service.translator
 
     @router.get("/models")
     def models() -> list[ModelInfo]:
@@ -54,18 +54,18 @@ def routes(desk: Desk) -> APIRouter:
 
     @router.get("/ready")
     async def ready() -> Status:
-        """503 when the service is not healthy or a queue is full."""
+        """503 when the service is not healthy or is too busy even for a new client."""
         for name, model in translator.models.items():
             if model.engine.scheduler.full:
                 raise HTTPException(503, f"The queue of {name} is full")
-        if desk.visits >= desk.settings.max_requests:
+        if service.in_progress.full:
             raise HTTPException(503, "The most requests are in progress")
         return await health()
 
     @router.get("/metrics", response_class=Response)
     async def prometheus() -> Response:
         """Metrics in Prometheus's text format."""
-        return Response(generate_latest(desk.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+        return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     return router
 

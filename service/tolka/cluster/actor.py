@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow
 import ray
 
-from tolka.catalogue import PathName
+from tolka.registry.builder import PathName
 from tolka.translator import Translator
 from tolka_models.bundle import Bundle
 from tolka_models.store import Store
@@ -34,7 +34,7 @@ def share(model: PathName | Bundle | None = None) -> SharedModel:
     """Make a model that the driver can open reach workers that have neither its disk nor the hub."""
     bundle = model if isinstance(model, Bundle) else Store().open(model)
     files = {path.name: ray.put(path.read_bytes()) for path in bundle.files()}
-    return SharedModel(bundle.description.name, bundle.manifest.model_dump_json(), files)
+    return SharedModel(bundle.description.name, bundle.version, files)
 
 
 def _fetch(files: Mapping[str, Any], folder: Path) -> None:
@@ -60,6 +60,8 @@ class TranslateBatch:
         **options: Any,
     ) -> None:
         resources = ray.get_runtime_context().get_assigned_resources()
+        if "GPU" not in resources and options.get("device", "auto") == "auto":
+            options["device"] = "cpu"  # Ray lets an actor see GPUs that it was not given.
         options.setdefault("workers", None if "GPU" in resources else max(int(resources.get("CPU", 1)), 1))
         translator = Translator([model.folder(Store(options.get("home"))) for model in models], **options)
         self._translate = partial(

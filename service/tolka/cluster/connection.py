@@ -25,8 +25,10 @@ def connected(address: str) -> Iterator[None]:
     try:
         if address == LOCAL:
             os.environ.update(PRIVATE)
-            ray._private.ray_constants.ENABLE_RAY_CLUSTER = False  # It has read that variable already.
-            # Even with the dashboard and usage reports off, that process would ask the clouds' metadata services.
+            # Ray has no public setting for either, so its version is pinned, and `patch` fails if a name has gone.
+            # It has read the second variable already. And even with the dashboard and usage reports off, its API
+            # server would ask the clouds' metadata services.
+            patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False).start()
             with patch("ray._private.node.Node.start_api_server"):
                 ray.init(LOCAL, num_cpus=joblib.cpu_count(), include_dashboard=False, **quiet)
         else:

@@ -4,11 +4,11 @@ A part's result is named by a digest of its texts and of all that decides their 
 resumes, and a changed file, model or setting never gets an old result.
 """
 
-import hashlib
 import json
 import logging
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib.metadata import version
 from itertools import chain, islice
 from pathlib import Path
@@ -18,15 +18,15 @@ import pyarrow
 import ray
 from tqdm import tqdm
 
-from tolka.catalogue import Catalogue
 from tolka.cluster.actor import WARNINGS, TranslateBatch, share
-from tolka.documents.files import Reading, stream_texts, translate_file
-from tolka.documents.plain import write_bytes
+from tolka.documents.files import FileOptions, SourceFile, WholeFile, read_file, write_file
 from tolka.errors import EngineError, InputError
-from tolka.text.detection import AUTO
-from tolka.text.inline import Passage, plain
-from tolka.translation import Translation
-from tolka_models.store import Store
+from tolka.pipeline.detection import AUTO
+from tolka.pipeline.passage import Passage, plain
+from tolka.pipeline.request import Translation
+from tolka.registry.builder import Builder
+from tolka.registry.catalogue import Catalogue
+from tolka_models.files import atomic_file, digest
 
 PART_TEXTS = 1000
 PART_CHARACTERS = 200_000
@@ -41,22 +41,32 @@ class RayJob:
     ) -> None:
         if source.lower() == AUTO:
             raise InputError("On Ray, state the source language")
-        store = Store(home)
-        catalogue = Catalogue(store, model or store.installed())
-        bundles = [leg.bundle for leg in catalogue.legs(source, target)] or [*catalogue.bundles.values()]
+        catalogue = Catalogue(Builder(home), model)
+        bundles = [catalogue.bundle(hop.model) for hop in catalogue.routes.hops(source, target)]
+        bundles = bundles or [*catalogue.bundles.values()]
         self._bundles = {bundle.description.name: bundle for bundle in bundles}.values()
         self._cpus = options.pop("workers") or 1
         self._folder, self._languages, self._options = folder, (source, target), options
-        self._identity = repr((version("tolka"), [bundle.manifest for bundle in bundles], source, target, options))
+        self._identity = repr((version("tolka"), [bundle.version for bundle in bundles], source, target, options))
 
-    def run(self, files: Sequence[tuple[Path, Path]], reading: Reading) -> Iterator[str]:
+    def run(self, files: Sequence[tuple[Path, Path]], options: FileOptions) -> Iterator[str]:
         """Translate each file into its output, and yield the warnings."""
-        parts = (part for path, _ in files for part in _parts(stream_texts(path, self._languages[1], reading)))
-        self._translate(part for part in parts if not self._path(part).exists())
+        self._translate(part for path, _ in files for part in self._unfinished(path, options))
         for path, output in files:
-            with path.open("rb") as file:
-                yield from translate_file(file, output, self._replayed, self._languages, reading)
+            with self._read(path, options) as file:
+                yield from write_file(file, self._replayed(file.passages()), output)
         shutil.rmtree(self._folder, ignore_errors=True)  # Empty input makes none.
+
+    @contextmanager
+    def _read(self, path: Path, options: FileOptions) -> Iterator[SourceFile]:
+        with path.open("rb") as stream:
+            if isinstance(file := read_file(stream, str(path), options, *self._languages), WholeFile):
+                raise InputError(f"{path}: only text, JSON Lines and Parquet files can be split into parts")
+            yield file
+
+    def _unfinished(self, path: Path, options: FileOptions) -> Iterator[list[str]]:
+        with self._read(path, options) as file:
+            yield from (part for part in _parts(file.passages()) if not self._path(part).exists())
 
     def _translate(self, parts: Iterator[list[str]]) -> None:
         gpus, resources = int(self._options.get("device") == "cuda"), ray.cluster_resources()
@@ -83,20 +93,20 @@ class RayJob:
                 rows = chain.from_iterable(map(self._rows, _batches(dataset)))
                 self._folder.mkdir(mode=0o700, exist_ok=True)
                 for part in window:
-                    with write_bytes(self._path(part)) as write:
-                        write(json.dumps(list(islice(rows, len(part)))).encode())
+                    with atomic_file(self._path(part)) as file:
+                        file.write(json.dumps(list(islice(rows, len(part)))).encode())
                     bar.update(len(part))
 
     def _rows(self, batch: Any) -> Iterable[tuple[str, list[str]]]:
         return zip(batch[f"text_{self._languages[1]}"].to_pylist(), batch[WARNINGS].to_pylist(), strict=True)
 
     def _replayed(self, passages: Iterable[Passage]) -> Iterator[tuple[Passage, Translation]]:
-        for part in _parts(plain(passage.items) for passage in passages):
+        for part in _parts(passages):
             for text, (translation, warnings) in zip(part, json.loads(self._path(part).read_bytes()), strict=True):
                 yield Passage([text]), Translation(translation, warnings=tuple(warnings))
 
     def _path(self, part: list[str]) -> Path:
-        return self._folder / hashlib.sha256(json.dumps([self._identity, part]).encode()).hexdigest()
+        return self._folder / digest(json.dumps([self._identity, part]))
 
 
 def _batches(dataset: Any) -> Iterator[Any]:
@@ -107,10 +117,10 @@ def _batches(dataset: Any) -> Iterator[Any]:
         raise EngineError(f"The job failed on Ray; the same command resumes it. {cause}") from error
 
 
-def _parts(texts: Iterable[str]) -> Iterator[list[str]]:
+def _parts(passages: Iterable[Passage]) -> Iterator[list[str]]:
     part, characters = list[str](), 0
-    for text in texts:
-        part.append(text)
+    for passage in passages:
+        part.append(text := plain(passage.items))
         characters += len(text)
         if len(part) == PART_TEXTS or characters >= PART_CHARACTERS:
             yield part

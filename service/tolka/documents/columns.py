@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -10,11 +10,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from tolka.documents.plain import read_lines
+from tolka.documents.formats import TABLES
+from tolka.documents.plain import TextFile
 from tolka.errors import InputError
+from tolka.pipeline.passage import Passage
+from tolka.pipeline.request import Translation
 from tolka_models.errors import describe
 
-EXTENSIONS = (".jsonl", ".ndjson", ".parquet")
 BATCH = 10_000  # Parquet rows in memory.
 
 
@@ -27,7 +29,21 @@ class Column:
     new_name: str
     encoding: str
 
-    def texts(self) -> Iterator[str]:
+    def passages(self) -> Iterator[Passage]:
+        return (Passage([text]) for text in self._texts())
+
+    def write(self, translations: Iterator[Translation]) -> Iterator[bytes]:
+        texts = (translation.text for translation in translations)
+        yield from (self._write_parquet if self._is_parquet else self._write_lines)(texts)
+        next(texts, None)  # An error may be all that is left.
+
+    def place(self, number: int) -> str:
+        return f"{self.path}, row {number}, "
+
+    def text_bytes(self) -> int | None:
+        return None
+
+    def _texts(self) -> Iterator[str]:
         if self._is_parquet:
             with self._parquet() as file:
                 for batch in file.iter_batches(BATCH, columns=[self.name]):
@@ -35,21 +51,17 @@ class Column:
         else:
             yield from ((record or {}).get(self.name) or "" for _, record in self._records())
 
-    def write(self, translations: Iterator[str], write: Callable[[bytes], object]) -> None:
-        (self._write_parquet if self._is_parquet else self._write_lines)(translations, write)
-        next(translations, None)  # An error may be all that is left.
-
     @property
     def _is_parquet(self) -> bool:
-        if self.path.suffix.lower() not in EXTENSIONS:
-            raise InputError(f"{self.path}: only a file that ends in {', '.join(EXTENSIONS)} has columns")
+        if self.path.suffix.lower() not in TABLES:
+            raise InputError(f"{self.path}: only a file that ends in {', '.join(TABLES)} has columns")
         return self.path.suffix.lower() == ".parquet"
 
     def _records(self) -> Iterator[tuple[str, dict[str, Any] | None]]:
         """Each line, and its record unless it is blank."""
         fields: set[str] = set()
         with self.path.open("rb") as file:
-            for number, line in enumerate(read_lines(file, self.encoding), 1):
+            for number, line in enumerate(TextFile(file, str(self.path), self.encoding).lines(), 1):
                 try:
                     record = self._record(line) if line.strip() else None
                 except json.JSONDecodeError as error:
@@ -71,13 +83,13 @@ class Column:
         (text or "").encode()  # Refuses a lone surrogate.
         return record
 
-    def _write_lines(self, translations: Iterator[str], write: Callable[[bytes], object]) -> None:
+    def _write_lines(self, translations: Iterator[str]) -> Iterator[bytes]:
         for (line, record), translation in zip(self._records(), translations, strict=True):
             if record is not None:
                 added = {self.new_name: None if record.get(self.name) is None else translation}
                 head, _, tail = line.rpartition("}")
                 line = head + ", " * bool(record) + json.dumps(added, ensure_ascii=False)[1:] + tail
-            write(line.encode())
+            yield line.encode()
 
     @contextmanager
     def _parquet(self) -> Iterator[Any]:
@@ -100,25 +112,33 @@ class Column:
         except pyarrow.ArrowException as error:
             raise InputError(f"{self.path}: {describe(error)}") from None
 
-    def _write_parquet(self, translations: Iterator[str], write: Callable[[bytes], object]) -> None:
+    def _write_parquet(self, translations: Iterator[str]) -> Iterator[bytes]:
         with self._parquet() as file:
             import pyarrow.parquet
 
             field = pyarrow.field(self.new_name, pyarrow.string())
-            with pyarrow.parquet.ParquetWriter(_Sink(write), file.schema_arrow.append(field)) as writer:
+            with pyarrow.parquet.ParquetWriter(sink := _Sink(), file.schema_arrow.append(field)) as writer:
                 for batch in file.iter_batches(BATCH):
                     nulls = batch[self.name].is_null().to_numpy(zero_copy_only=False)
                     added = pyarrow.array([*islice(translations, len(batch))], field.type, mask=nulls)
                     writer.write_batch(batch.append_column(field, added))
+                    yield sink.take()
+            yield sink.take()
 
 
 class _Sink(io.RawIOBase):
-    def __init__(self, write: Callable[[bytes], object]) -> None:
-        self._write = write
+    """Holds what is written until it is taken."""
+
+    def __init__(self) -> None:
+        self._chunks: list[bytes] = []
 
     def writable(self) -> bool:
         return True
 
     def write(self, data: Any) -> int:
-        self._write(data)
+        self._chunks.append(bytes(data))
         return len(data)
+
+    def take(self) -> bytes:
+        data, self._chunks = b"".join(self._chunks), []
+        return data

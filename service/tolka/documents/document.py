@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from tolka.documents.plain import decoded
 from tolka.errors import InputError
-from tolka.text.inline import Passage
-from tolka.translation import Translation
+from tolka.pipeline.passage import Passage
+from tolka.pipeline.request import Translation
 
 MAX_TEXT_BYTES = 20_000_000  # Of a file that is read whole, or of an archive's XML parts together.
 MAX_NESTING = 200

@@ -16,8 +16,8 @@ from tolka.documents import xml
 from tolka.documents.document import MAX_TEXT_BYTES, Document, Original
 from tolka.documents.xml import Element
 from tolka.errors import InputError
-from tolka.text.inline import Ends, Item, Kind, Passage, Tag
-from tolka.translation import Translation
+from tolka.pipeline.passage import Ends, Item, Kind, Passage, Tag
+from tolka.pipeline.request import Translation
 
 MAX_UNZIPPED_BYTES = 500_000_000
 MAX_MEMBERS = 10_000
@@ -30,7 +30,7 @@ _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Runti
 
 
 @dataclass(frozen=True)
-class Piece:
+class KeptElement:
     """An element that is moved as it is. One that stood in a run has `in_run`, and that run's properties."""
 
     element: Element
@@ -97,7 +97,7 @@ class Paragraph:
             elif child.tag == self._namespace + "r":
                 yield from self._run(child)
             elif not name.endswith("Pr") and name != "proofErr":
-                yield Tag(_KINDS.get(name, Kind.MARK), [Piece(child)])
+                yield Tag(_KINDS.get(name, Kind.MARK), [KeptElement(child)])
 
     def _run(self, run: Element) -> Iterator[Tag | tuple[str, bytes]]:
         properties = run.find(self._namespace + "rPr")
@@ -110,7 +110,7 @@ class Paragraph:
                 yield child.text or "" if name == "t" else "-", look
             elif name not in ("rPr", "softHyphen", "lastRenderedPageBreak"):
                 field = child.get(self._namespace + "fldCharType", "")
-                yield Tag(_KINDS.get(name, Kind.MARK), [Piece(child, True, properties)], field)
+                yield Tag(_KINDS.get(name, Kind.MARK), [KeptElement(child, True, properties)], field)
 
     def _with_looks(self, stream: Sequence[Tag | tuple[str, bytes]]) -> Iterator[Item]:
         current = self._usual
@@ -143,10 +143,8 @@ class Paragraph:
             elif item.name == "container":
                 parents.pop()
             else:
-                for piece in item.data:
-                    (self._new_run(parents[-1], piece.properties) if piece.in_run else parents[-1]).append(
-                        piece.element
-                    )
+                for kept in item.data:
+                    (self._new_run(parents[-1], kept.properties) if kept.in_run else parents[-1]).append(kept.element)
 
     def _new_run(self, parent: Element, properties: Element | None) -> Element:
         """Without its language, which was the source's."""
@@ -164,7 +162,7 @@ def _emptied(element: Element) -> Element:
 
 def _fields(stream: Iterator[Tag | tuple[str, bytes]]) -> Iterator[Tag | tuple[str, bytes]]:
     """Make one tag of a field's instruction: it opens the field's result, or with no result stands for a word."""
-    instruction: list[Piece] = []
+    instruction: list[KeptElement] = []
     depth = 0  # Of fields within the instruction.
     for entry in stream:
         if isinstance(entry, tuple) or entry.name == "container" or not (depth or entry.name):

@@ -7,7 +7,7 @@ from xml.parsers import expat
 
 from tolka.documents.html import Rules, Token, passage
 from tolka.errors import InputError
-from tolka.text.inline import Passage
+from tolka.pipeline.passage import Passage
 
 _PROLOGUE = re.compile(r"<\?xml\s[^<>]*>")
 _LITERAL = re.compile(r"<!--.*?(?:-->|\Z)|<!\[CDATA\[(.*?)(?:\]\]>|(\Z))", re.DOTALL)

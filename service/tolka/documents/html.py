@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from tolka.documents.document import MAX_NESTING, Document, Original
 from tolka.errors import InputError
-from tolka.text.inline import Ends, Item, Kind, Passage, Tag
-from tolka.translation import Translation
+from tolka.pipeline.passage import Ends, Item, Kind, Passage, Tag
+from tolka.pipeline.request import Translation
 
 
 def _names(names: str) -> frozenset[str]:

@@ -13,7 +13,7 @@ from markdown_it.token import Token
 from tolka.documents import html
 from tolka.documents.document import Document, Lines, Original
 from tolka.errors import InputError
-from tolka.text.inline import Ends, Item, Kind, Passage, Tag, plain
+from tolka.pipeline.passage import Ends, Item, Kind, Passage, Tag, plain
 
 MAX_NESTING = 50
 

@@ -10,8 +10,8 @@ from babel.messages.plurals import get_plural
 
 from tolka.documents.document import Document, Lines, Original, language_to_state
 from tolka.errors import InputError
-from tolka.text.inline import Passage
-from tolka.translation import Translation
+from tolka.pipeline.passage import Passage
+from tolka.pipeline.request import Translation
 
 _STRING = re.compile(r'\s*(?:msg\w+(?:\[\d+\])?\s+)?"(?:[^"\\]|\\.)*"\s*')
 # polib parts lines as str.splitlines does, so these hide from it, as characters that Unicode keeps for such use.

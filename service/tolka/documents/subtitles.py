@@ -7,7 +7,7 @@ from functools import partial
 
 from tolka.documents.document import Document, Lines, Original
 from tolka.errors import InputError
-from tolka.text.inline import Ends, Item, Kind, Passage, Tag, plain
+from tolka.pipeline.passage import Ends, Item, Kind, Passage, Tag, plain
 
 _TIME = r"(?:\d+:)?\d\d?:\d\d?(?:[.,]\d+)?"
 _TIMING = re.compile(rf"[ \t]*{_TIME}[ \t]*-->[ \t]*{_TIME}")

@@ -9,8 +9,8 @@ from tolka.documents import xml
 from tolka.documents.document import Document, Original, language_to_state
 from tolka.documents.xml import Element
 from tolka.errors import InputError
-from tolka.text.inline import Item, Kind, Passage, Tag
-from tolka.translation import Translation
+from tolka.pipeline.passage import Item, Kind, Passage, Tag
+from tolka.pipeline.request import Translation
 
 # Inline elements that are copied whole. Any other but g and mrk stands for a word.
 _KINDS = {"bx": Kind.OPEN, "bpt": Kind.OPEN, "ex": Kind.CLOSE, "ept": Kind.CLOSE, "it": Kind.MARK, "": Kind.MARK}

@@ -28,12 +28,12 @@ class Graphs:
             self.plan = Plan.model_validate_json((folder / PLAN).read_bytes())
             tables = load_file(folder / TABLES) if self.plan.form == "cut" else {}
             self.tables = {name: _aligned_copy(table) for name, table in tables.items()}
-            pieces = (*self.plan.encoder, *self.plan.decoder)
-            self.sessions = {piece.file: _session(folder / piece.file, device) for piece in pieces}
+            subgraphs = (*self.plan.encoder, *self.plan.decoder)
+            self.sessions = {subgraph.file: _session(folder / subgraph.file, device) for subgraph in subgraphs}
         except DeviceError:
             raise
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
-            raise DamagedError(f"Cannot open {folder} (delete it to have it rebuilt): {describe(error)}") from error
+            raise DamagedError(f"Cannot open {folder}: {describe(error)}") from error
 
 
 def choose_device(wanted: str) -> Device:
@@ -82,6 +82,6 @@ def _session(path: Path, device: Device) -> ort.InferenceSession:
 
 @functools.cache
 def _share_one_arena() -> None:
-    """Let all pieces reuse the same warm buffers, where each would otherwise keep its own."""
+    """Let all subgraphs reuse the same warm buffers, where each would otherwise keep its own."""
     memory = ort.OrtMemoryInfo("Cpu", ort.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, ort.OrtMemType.DEFAULT)
     ort.create_and_register_allocator(memory, ort.OrtArenaCfg({}))

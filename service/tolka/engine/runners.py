@@ -10,10 +10,10 @@ import onnxruntime as ort
 
 from tolka.engine.graphs import Graphs
 from tolka.engine.kernels.attention import attend
+from tolka.engine.kernels.shortlist import OutputTables, best_words
 from tolka.engine.kernels.vectors import aligned
-from tolka.engine.kernels.words import OutputTables, best_words
-from tolka.engine.slots import Batch, SlotBook, Step
-from tolka_models.graph.plan import Attention, Piece
+from tolka.engine.slots import ForwardPass, SlotManager, Step
+from tolka_models.graph.plan import Attention, Subgraph
 from tolka_models.spec import Array
 
 MAX_SOURCE = 512
@@ -27,49 +27,49 @@ class Choices(NamedTuple):
 
 
 class Runner(ABC):
-    """One worker's cache of `slots` positions, for sentences in `seats` numbered seats."""
+    """One worker's cache of `slots` positions, for sentences whose ids are below `max_sentences`."""
 
-    def __init__(self, graphs: Graphs, slots: int, seats: int) -> None:
+    def __init__(self, graphs: Graphs, slots: int, max_sentences: int) -> None:
         self.graphs = graphs
         self.plan = graphs.plan
-        self.seats = seats
+        self.max_sentences = max_sentences
         self.directions = self.plan.directions
-        self._book = SlotBook(slots, seats, MAX_SOURCE)
+        self._slots = SlotManager(slots, max_sentences, MAX_SOURCE)
         self._pool_shape = (slots, 2 * self.plan.heads * self.plan.head_width)
         # A recurrent decoder's states after the last step, a row each.
         self._states: dict[str, Any] = {
             name: np.zeros((1, width), np.float32) for name, width in self.plan.states.items()
         }
 
-    def admit(self, seats: Array, sources: Sequence[Sequence[int]]) -> None:
-        self._encode(self._book.admit(seats, sources))
+    def admit(self, sentence_ids: Array, sources: Sequence[Sequence[int]]) -> None:
+        self._encode(self._slots.admit(sentence_ids, sources))
 
     def step(self, step: Step, count: int) -> Choices:
         """Each row's best next words."""
-        return self._decode(self._book.step(step), min(count, self.plan.shortlist), step.align)
+        return self._decode(self._slots.step(step), min(count, self.plan.shortlist), step.align)
 
-    def release(self, seat: int) -> None:
-        self._book.release(seat)
+    def release(self, sentence_id: int) -> None:
+        self._slots.release(sentence_id)
 
     @abstractmethod
     def rest(self) -> None:
-        """Free what memory can be freed. No sentence may be seated."""
+        """Free what memory can be freed. No sentence may be running."""
 
     @abstractmethod
-    def _encode(self, batch: Batch) -> None: ...
+    def _encode(self, forward: ForwardPass) -> None: ...
 
     @abstractmethod
-    def _decode(self, batch: Batch, count: int, align: bool) -> Choices: ...
+    def _decode(self, forward: ForwardPass, count: int, align: bool) -> Choices: ...
 
 
 class CutRunner(Runner):
-    """Runs the pieces of a cut graph, with kernels for attention and word choice."""
+    """Runs the subgraphs of a cut graph, with kernels for attention and word choice."""
 
-    def __init__(self, graphs: Graphs, slots: int, seats: int) -> None:
-        super().__init__(graphs, slots, seats)
+    def __init__(self, graphs: Graphs, slots: int, max_sentences: int) -> None:
+        super().__init__(graphs, slots, max_sentences)
         self._output = OutputTables(*(graphs.tables[name] for name in OutputTables._fields))
         self._no_bias = np.zeros((1, self.plan.heads), np.float32)
-        self._heads = (0,) * self.plan.heads
+        self._heads, self._aligning = (0,) * self.plan.heads, graphs.tables["aligning_heads"]
         self._allocate()
 
     def _allocate(self) -> None:
@@ -86,44 +86,55 @@ class CutRunner(Runner):
         inputs = {name: self.graphs.tables.get(name, np.zeros(1, np.int32)) for name in first.inputs}
         self.graphs.sessions[first.file].run(None, inputs, options)
 
-    def _encode(self, batch: Batch) -> None:
-        self._run(self.plan.encoder, batch, NO_ALIGNMENT)
+    def _encode(self, forward: ForwardPass) -> None:
+        self._run(self.plan.encoder, forward, NO_ALIGNMENT)
 
-    def _decode(self, batch: Batch, count: int, align: bool) -> Choices:
-        alignment = np.zeros(batch.source.slots.shape, np.float32) if align else NO_ALIGNMENT
-        values = self._run(self.plan.decoder[:-1], batch, alignment)
+    def _decode(self, forward: ForwardPass, count: int, align: bool) -> Choices:
+        alignment = np.zeros(forward.source.slots.shape, np.float32) if align else NO_ALIGNMENT
+        values = self._run(self.plan.decoder[:-1], forward, alignment)
         self._states = {name: values[f"new_{name}"] for name in self._states}
         states = values["states"]
         size = math.ceil(len(states) / math.ceil(len(states) / self.plan.output_rows))
-        best = [self._choose(states[first : first + size], count) for first in range(0, len(states), size)]
+        best = [self.choose(states[first : first + size], count) for first in range(0, len(states), size)]
         words, log_probs = best[0] if len(best) == 1 else map(np.concatenate, zip(*best, strict=True))
         return Choices(words, log_probs, alignment)
 
-    def _choose(self, states: Array, count: int) -> tuple[Array, Array]:
+    def choose(self, states: Array, count: int) -> tuple[Array, Array]:
+        """The best words for the decoder's final states [R, D], and their log-probabilities."""
         session = self.graphs.sessions[self.plan.decoder[-1].file]
         products = session.run(("sums", "row_scales", "cluster_scores"), {"states": states})
         best: tuple[Array, Array] = best_words(*products, states, self._output, self.plan.shortlist, count)
         return best
 
-    def _run(self, pieces: Sequence[Piece], batch: Batch, alignment: Array) -> dict[str, Array]:
-        values = batch.inputs | self._states | self.graphs.tables
-        for piece in pieces:
-            inputs = {name: values[name] for name in piece.inputs}
-            values.update(zip(piece.outputs, self.graphs.sessions[piece.file].run(piece.outputs, inputs), strict=True))
-            for name in piece.spent:
+    def _run(self, subgraphs: Sequence[Subgraph], forward: ForwardPass, alignment: Array) -> dict[str, Array]:
+        values = forward.inputs | self._states | self.graphs.tables
+        for subgraph in subgraphs:
+            inputs = {name: values[name] for name in subgraph.inputs}
+            values.update(
+                zip(subgraph.outputs, self.graphs.sessions[subgraph.file].run(subgraph.outputs, inputs), strict=True)
+            )
+            for name in subgraph.spent:
                 del values[name]
-            if piece.then:
-                self._attend(piece.then, batch, values, alignment if piece.then.aligns else NO_ALIGNMENT)
+            if subgraph.then:
+                self._attend(subgraph.then, forward, values, alignment if subgraph.then.aligns else NO_ALIGNMENT)
         return values
 
-    def _attend(self, attention: Attention, batch: Batch, values: dict[str, Array], alignment: Array) -> None:
+    def _attend(self, attention: Attention, forward: ForwardPass, values: dict[str, Array], alignment: Array) -> None:
         projected, layer, kind = values.pop(attention.projected), attention.layer, attention.kind
-        cache = batch.slots[:0] if kind == "source" else batch.slots, self._pools[layer], self._scales[layer]
-        rest = batch.inputs["positions"], self.graphs.tables.get(attention.bias, self._no_bias), self._heads, alignment
-        keys = batch.source if kind == "source" else batch.own
+        cache = forward.slots[:0] if kind == "source" else forward.slots, self._pools[layer], self._scales[layer]
+        rest = (
+            forward.inputs["positions"],
+            self.graphs.tables.get(attention.bias, self._no_bias),
+            self._heads,
+            alignment,
+            self._aligning,
+        )
+        keys = forward.source if kind == "source" else forward.own
         result = attend(projected, *cache, keys.slots, keys.counts[:0] if kind == "store" else keys.counts, *rest)
         if kind == "both":
-            future = attend(projected, batch.slots[:0], *cache[1:], batch.future.slots, batch.future.counts, *rest)
+            future = attend(
+                projected, forward.slots[:0], *cache[1:], forward.future.slots, forward.future.counts, *rest
+            )
             result = np.hstack([result, future])
         values[attention.result] = result
 
@@ -131,8 +142,8 @@ class CutRunner(Runner):
 class WholeRunner(Runner):
     """Runs one graph a step. The cache stays on the device, bound as both input and output."""
 
-    def __init__(self, graphs: Graphs, slots: int, seats: int) -> None:
-        super().__init__(graphs, slots, seats)
+    def __init__(self, graphs: Graphs, slots: int, max_sentences: int) -> None:
+        super().__init__(graphs, slots, max_sentences)
         element = np.float16 if self.plan.precision == "float16" else np.float32
         self._pools = [
             ort.OrtValue.ortvalue_from_numpy(np.zeros(self._pool_shape, element), graphs.device)
@@ -145,43 +156,43 @@ class WholeRunner(Runner):
     def rest(self) -> None:
         """The pools are of fixed size, and stay on the device."""
 
-    def _encode(self, batch: Batch) -> None:
-        self._run(self.plan.encoder[0], batch, {})
+    def _encode(self, forward: ForwardPass) -> None:
+        self._run(self.plan.encoder[0], forward, {})
 
-    def _decode(self, batch: Batch, count: int, align: bool) -> Choices:
+    def _decode(self, forward: ForwardPass, count: int, align: bool) -> Choices:
         device = self.graphs.device
         outputs = {"words": "cpu", "log_probs": "cpu", "alignment": "cpu" if align else device}
         outputs |= {f"new_{name}": device for name in self._states}
-        words, log_probs, alignment, *states = self._run(self.plan.decoder[0], batch, outputs)
+        words, log_probs, alignment, *states = self._run(self.plan.decoder[0], forward, outputs)
         self._states = dict(zip(self._states, states, strict=True))
         best = (value.numpy()[:, :count].copy() for value in (words, log_probs))
         return Choices(next(best), next(best), alignment.numpy().copy() if align else NO_ALIGNMENT)
 
-    def _run(self, piece: Piece, batch: Batch, outputs: Mapping[str, str]) -> list[ort.OrtValue]:
+    def _run(self, subgraph: Subgraph, forward: ForwardPass, outputs: Mapping[str, str]) -> list[ort.OrtValue]:
         """The named outputs, each on the device given for it."""
-        inputs = batch.inputs | {
-            "slots": batch.slots,
-            "history": batch.own.slots,
-            "future": batch.future.slots,
-            "future_lengths": batch.future.counts,
-            "sources": batch.source.slots,
-            "source_lengths": batch.source.counts,
+        inputs = forward.inputs | {
+            "slots": forward.slots,
+            "history": forward.own.slots,
+            "future": forward.future.slots,
+            "future_lengths": forward.future.counts,
+            "sources": forward.source.slots,
+            "source_lengths": forward.source.counts,
         }
-        session = self.graphs.sessions[piece.file]
+        session = self.graphs.sessions[subgraph.file]
         binding = session.io_binding()
-        for name in inputs.keys() & piece.inputs:
+        for name in inputs.keys() & subgraph.inputs:
             binding.bind_cpu_input(name, inputs[name])
-        for name in self._states.keys() & piece.inputs:
+        for name in self._states.keys() & subgraph.inputs:
             binding.bind_ortvalue_input(name, self._states[name])
         for name, device in outputs.items():
             binding.bind_output(name, device)
         for layer, pool in enumerate(self._pools):
             binding.bind_ortvalue_input(f"cache_{layer}", pool)
-            if f"new_cache_{layer}" in piece.outputs:
+            if f"new_cache_{layer}" in subgraph.outputs:
                 binding.bind_ortvalue_output(f"new_cache_{layer}", pool)
         session.run_with_iobinding(binding)
         return list(binding.get_outputs()[: len(outputs)])
 
 
-def make_runner(graphs: Graphs, slots: int, seats: int) -> Runner:
-    return (CutRunner if graphs.plan.form == "cut" else WholeRunner)(graphs, slots, seats)
+def make_runner(graphs: Graphs, slots: int, max_sentences: int) -> Runner:
+    return (CutRunner if graphs.plan.form == "cut" else WholeRunner)(graphs, slots, max_sentences)

@@ -1,24 +1,19 @@
-"""Which sentence runs next, and on which worker. It holds no tensors."""
+"""Which task runs next, and on which worker. It holds no tensors."""
 
 import math
 import threading
-from collections import deque
-from collections.abc import Generator, Sequence
+from collections import Counter, deque
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any, TypeVar
 
+from tolka.engine.fairness import NEWCOMER, admits
 from tolka.engine.search import Hypothesis, Task
-from tolka.errors import EngineError, InputError, OverloadedError
+from tolka.errors import EngineError, OverloadedError
 
-SHORT_JOB = 8  # Sentences.
+SHORT_REQUEST = 8  # Sentences.
 ENCODER_TOKENS = 512  # The most source tokens admitted in one step.
-
-T = TypeVar("T")
-# One sentence's work: it yields a task, is sent its hypotheses on a worker's thread, and may yield another.
-Routine = Generator[Task, list[Hypothesis], T]
 
 
 class Lane(Enum):
@@ -27,65 +22,60 @@ class Lane(Enum):
     SHORT = "short"
     BULK = "bulk"
 
+    @classmethod
+    def of(cls, sentences: int) -> "Lane":
+        return cls.SHORT if sentences <= SHORT_REQUEST else cls.BULK
+
 
 @dataclass(frozen=True)
-class Room:
+class Capacity:
     """An amount of a batch."""
 
     rows: int
     slots: int
 
 
-class Job:
-    """One request's sentences. Cancelling `future` drops those that have not ended."""
-
-    def __init__(self, routines: Sequence[Routine[Any]]) -> None:
-        self._routines = routines
-        self.tasks: dict[int, Task] = {}  # Each sentence's current one.
-        self.future: Future[list[Any]] = Future()
-        self._results: dict[int, Any] = {}
-        started = [index for index in range(len(routines)) if self.advance(index, None)]
-        self.lane = Lane.SHORT if len(started) <= SHORT_JOB else Lane.BULK
-        # Taken from the end: long sentences go first, so that the job does not end on one alone.
-        self.waiting = sorted(started, key=lambda index: len(self.tasks[index].source))
-        if not routines:
-            self.future.set_result([])
-
-    def advance(self, index: int, hypotheses: Any) -> bool:
-        """Send a sentence its hypotheses, or None to start it. Returns whether it has a further task."""
-        try:
-            self.tasks[index] = self._routines[index].send(hypotheses)
-            return True
-        except StopIteration as stop:
-            self._results[index] = stop.value
-        if len(self._results) == len(self._routines):
-            with suppress(InvalidStateError):
-                self.future.set_result([self._results[index] for index in range(len(self._routines))])
-        return False
-
-    def fail(self, error: Exception) -> None:
-        with suppress(InvalidStateError):
-            self.future.set_exception(error)
-
-
 @dataclass(frozen=True)
-class Sentence:
-    job: Job
-    index: int
+class QueuedTask:
+    """Cancelling `future` drops the task, waiting or running."""
 
-    @property
-    def task(self) -> Task:
-        return self.job.tasks[self.index]
+    task: Task
+    lane: Lane
+    future: Future[list[Hypothesis]] = field(default_factory=Future)
+
+    def finish(self, result: list[Hypothesis] | Exception) -> None:
+        with suppress(InvalidStateError):
+            if isinstance(result, Exception):
+                self.future.set_exception(result)
+            else:
+                self.future.set_result(result)
+
+
+@dataclass(eq=False)
+class TaskQueue:
+    """One request's tasks. `expected` counts its sentences that are still to be queued."""
+
+    client: str
+    lane: Lane
+    expected: int
+    waiting: deque[QueuedTask] = field(default_factory=deque)
+
+
+@dataclass
+class _Client:
+    served: int  # Cache slots of the tasks that it has had, which stand for their cost.
+    queues: deque[TaskQueue] = field(default_factory=deque)  # Those with a waiting task.
 
 
 class Scheduler:
-    """The queue that all workers draw from. Within a lane, jobs take turns by the sentence."""
+    """What all workers draw from. In each lane the client that has had least goes next, and its requests take turns."""
 
     def __init__(self, workers: int, max_waiting: int | None) -> None:
-        self._max_waiting = max_waiting or math.inf
-        self._lanes: dict[Lane, deque[Job]] = {lane: deque() for lane in Lane}
-        self._waiting = dict.fromkeys(Lane, 0)
-        self._open: dict[Future[Any], Job] = {}
+        self._max_waiting = max_waiting
+        self._queues: set[TaskQueue] = set()
+        self._lanes: dict[Lane, dict[str, _Client]] = {lane: {} for lane in Lane}
+        self._queued = 0
+        self._unfinished: dict[Future[list[Hypothesis]], QueuedTask] = {}
         self._running = [0] * workers
         self._changed = threading.Condition()
         self.stopped = ""  # Why, once it has.
@@ -93,95 +83,102 @@ class Scheduler:
     @property
     def waiting(self) -> int:
         """Sentences that no worker has taken."""
-        return sum(self._waiting.values())
-
-    @property
-    def idle(self) -> bool:
-        return not self._open
+        return sum(self._held(lane).total() for lane in Lane)
 
     @property
     def full(self) -> bool:
-        """Whether either lane refuses new jobs."""
-        return max(self._waiting.values()) >= self._max_waiting
+        """Whether even a client with nothing queued could be refused."""
+        return not all(self._admits(NEWCOMER, lane, SHORT_REQUEST + 1) for lane in Lane)
 
-    def submit(self, routines: Sequence[Routine[T]]) -> Future[list[T]]:
-        if len(routines) > self._max_waiting:
-            raise InputError(f"The request has {len(routines)} sentences, and the limit is {self._max_waiting}")
-        self._check_room(Lane.SHORT if len(routines) <= SHORT_JOB else Lane.BULK)  # Before the work of starting them.
-        job = Job(routines)
-        with self._changed:
-            self._check_room(job.lane)
-            if job.waiting:
-                self._open[job.future] = job
-                job.future.add_done_callback(self._open.pop)
-                self._lanes[job.lane].append(job)
-                self._waiting[job.lane] += len(job.waiting)
-                self._changed.notify_all()
-        return job.future
+    def check_room(self, client: str, sentences: int) -> None:
+        if not self._admits(client, Lane.of(sentences), sentences):
+            raise OverloadedError(f"The queue is full ({self._max_waiting} sentences); try again shortly")
 
-    def record(self, sentence: Sentence, hypotheses: list[Hypothesis]) -> None:
-        """Give a sentence its result. If it has a further task, that is its job's next."""
-        job = sentence.job
-        try:
-            if not job.advance(sentence.index, hypotheses):
-                return
-        except Exception as error:  # The fault of one request, which must not fail its batch.
-            return job.fail(error)
+    def open(self, client: str, sentences: int) -> TaskQueue:
+        queue = TaskQueue(client, Lane.of(sentences), sentences)
         with self._changed:
-            if not job.waiting:
-                self._lanes[job.lane].append(job)
-            job.waiting.append(sentence.index)
-            self._waiting[job.lane] += 1
+            self._queues.add(queue)
+        return queue
+
+    def forget(self, queue: TaskQueue) -> None:
+        """For when all its tasks have ended or been cancelled."""
+        with self._changed:
+            self._queues.discard(queue)
+
+    def put(self, queue: TaskQueue, task: Task, urgent: bool) -> Future[list[Hypothesis]]:
+        queued = QueuedTask(task, queue.lane)
+        with self._changed:
+            if self.stopped:
+                raise EngineError(self.stopped)
+            self._unfinished[queued.future] = queued
+            queued.future.add_done_callback(self._unfinished.pop)
+            if not queue.waiting:
+                clients = self._lanes[queue.lane]
+                if queue.client not in clients:
+                    clients[queue.client] = _Client(min((each.served for each in clients.values()), default=0))
+                clients[queue.client].queues.append(queue)
+            (queue.waiting.appendleft if urgent else queue.waiting.append)(queued)
+            self._queued += 1
             self._changed.notify_all()
+        return queued.future
 
-    def take(self, worker: int, running: int, rooms: dict[Lane, Room], wait: float | None) -> list[Sentence] | None:
-        """Sentences for a worker that has `running` already. An idle one waits up to `wait` s. None means stop."""
+    def take(
+        self, worker: int, running: int, free: dict[Lane, Capacity], wait: float | None
+    ) -> list[QueuedTask] | None:
+        """Tasks for a worker that has `running` already. An idle one waits up to `wait` s. None means stop."""
         with self._changed:
             self._running[worker] = running
             if not self._changed.wait_for(lambda: running or self.stopped or self._is_wanted(worker), wait):
                 return []
             if self.stopped:
                 return None
-            share = math.ceil((self.waiting + sum(self._running)) / len(self._running)) - running
-            taken: list[Sentence] = []
-            for lane, room in rooms.items():
-                self._fill(taken, lane, room, share)
+            share = math.ceil((self._queued + sum(self._running)) / len(self._running)) - running
+            taken: list[QueuedTask] = []
+            for lane, capacity in free.items():
+                self._fill(taken, self._lanes[lane], capacity, share)
             self._running[worker] += len(taken)
-            if taken and not running and self.waiting:
+            if taken and not running and self._queued:
                 self._changed.notify_all()  # The next idle worker's turn has come.
             return taken
 
     def close(self, cause: str = "The engine has stopped") -> None:
-        """Fail every job that has not ended."""
+        """Fail every task that has not ended."""
         with self._changed:
             self.stopped = self.stopped or cause
             self._changed.notify_all()
-        for job in list(self._open.values()):
-            job.fail(EngineError(self.stopped))
+        for queued in self._unfinished.copy().values():
+            queued.finish(EngineError(self.stopped))
+
+    def _held(self, lane: Lane) -> Counter[str]:
+        held: Counter[str] = Counter()
+        with self._changed:
+            for queue in self._queues:
+                if queue.lane is lane:
+                    held[queue.client] += queue.expected + len(queue.waiting)
+        return held
+
+    def _admits(self, client: str, lane: Lane, sentences: int) -> bool:
+        return self._max_waiting is None or admits(self._held(lane), client, sentences, self._max_waiting)
 
     def _is_wanted(self, worker: int) -> bool:
         """Idle workers start in order, so that light work stays on one core, whose caches hold its weights."""
-        return any(self._lanes.values()) and all(self._running[:worker])
+        return bool(self._queued) and all(self._running[:worker])
 
-    def _check_room(self, lane: Lane) -> None:
-        if self.stopped:
-            raise EngineError(self.stopped)
-        if self._waiting[lane] >= self._max_waiting:
-            raise OverloadedError(f"The queue is full ({self._max_waiting} sentences); try again shortly")
-
-    def _fill(self, taken: list[Sentence], lane: Lane, room: Room, share: int) -> None:
-        jobs, rows, slots, tokens = self._lanes[lane], room.rows, room.slots, 0
-        while jobs and len(taken) < share and tokens < ENCODER_TOKENS:
-            job = jobs[0]
-            if job.future.done():
-                self._waiting[lane] -= len(jobs.popleft().waiting)
-                job.waiting.clear()
-                continue
-            task = job.tasks[job.waiting[-1]]
-            if rows <= 0 or task.slots > slots:
-                return
-            rows, slots, tokens = rows - task.beam, slots - task.slots, tokens + len(task.source)
-            taken.append(Sentence(jobs.popleft(), job.waiting.pop()))
-            self._waiting[lane] -= 1
-            if job.waiting:
-                jobs.append(job)
+    def _fill(self, taken: list[QueuedTask], clients: dict[str, _Client], free: Capacity, share: int) -> None:
+        rows, slots, tokens = free.rows, free.slots, 0
+        while clients and len(taken) < share and tokens < ENCODER_TOKENS:
+            client = min(clients.values(), key=lambda client: client.served)
+            queue = client.queues[0]
+            if not (queued := queue.waiting[0]).future.done():
+                task = queued.task
+                if rows <= 0 or task.slots > slots:
+                    return
+                rows, slots, tokens = rows - task.beam, slots - task.slots, tokens + len(task.source)
+                client.served += task.slots
+                taken.append(queued)
+            self._queued -= 1
+            client.queues.popleft().waiting.popleft()
+            if queue.waiting:
+                client.queues.append(queue)
+            elif not client.queues:
+                del clients[queue.client]

@@ -21,14 +21,14 @@ class Keys:
 
 @dataclass(frozen=True)
 class Step:
-    """Row r extends row parents[r] of the last step by tokens[r], at positions[r] of the sentence in seats[r].
+    """Row r extends row parents[r] of the last step by tokens[r], at positions[r] of the sentence sentence_ids[r].
 
     In a bidirectional model, directions[r] is 1 for a row that writes backward, and partners[r] is the row of this
     step that it reads in the other direction. Once that direction has ended it is ENDED: the row then keeps
     reading what its parent read.
     """
 
-    seats: Array
+    sentence_ids: Array
     parents: Array  # At position 0, any row of the last step, or 0.
     tokens: Array
     positions: Array
@@ -38,7 +38,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Batch:
+class ForwardPass:
     """One pass through the encoder or the decoder, with an entry a row."""
 
     inputs: dict[str, Array]  # The graphs' inputs that are not about the cache.
@@ -48,7 +48,7 @@ class Batch:
     future: Keys  # Its partner's sequence.
 
 
-class SlotBook:
+class SlotManager:
     """Pages the cache by position. Rows share their ancestors' slots, so reordering beams copies no keys.
 
     With the source in slots 0–1, and two rows that branch after one step:
@@ -61,39 +61,39 @@ class SlotBook:
     so memory that the budget allows but no batch has needed is never touched.
     """
 
-    def __init__(self, slots: int, seats: int, max_source: int) -> None:
+    def __init__(self, slots: int, max_sentences: int, max_source: int) -> None:
         self._owners = np.full(slots, FREE, np.int32)
-        self._sources = np.zeros((seats, max_source), np.int32)
-        self._source_lengths = np.zeros(seats, np.int32)
+        self._sources = np.zeros((max_sentences, max_source), np.int32)
+        self._source_lengths = np.zeros(max_sentences, np.int32)
         self._history = np.zeros((0, 0), np.int32)
         self._future = Keys(self._history, np.zeros(0, np.int32))
 
-    def admit(self, seats: Array, sources: Sequence[Sequence[int]]) -> Batch:
-        """The encoder's batch: all tokens of `sources`, packed."""
+    def admit(self, sentence_ids: Array, sources: Sequence[Sequence[int]]) -> ForwardPass:
+        """The encoder's pass: all tokens of `sources`, packed."""
         lengths = [len(source) for source in sources]
-        owners = np.repeat(seats, lengths)
+        owners = np.repeat(sentence_ids, lengths)
         positions = np.concatenate([np.arange(length, dtype=np.int32) for length in lengths])
         slots = take(self._owners, owners)
         self._sources[owners, positions] = slots
-        self._source_lengths[seats] = lengths
+        self._source_lengths[sentence_ids] = lengths
         keys = self._source_keys(owners)
         inputs = {"tokens": np.concatenate(sources).astype(np.int32), "positions": positions}
-        return Batch(inputs, slots, keys, keys, keys)
+        return ForwardPass(inputs, slots, keys, keys, keys)
 
-    def step(self, step: Step) -> Batch:
-        """The decoder's batch."""
-        slots = take(self._owners, step.seats)
+    def step(self, step: Step) -> ForwardPass:
+        """The decoder's pass."""
+        slots = take(self._owners, step.sentence_ids)
         self._history = extend(self._history, step.parents, step.positions, slots)
         own = Keys(self._history, step.positions + 1)
         if step.partners is not None:
             self._future = self._partner_keys(own, step.parents, step.partners)
         inputs = {name: getattr(step, name) for name in ("tokens", "positions", "parents", "directions")}
-        source = self._source_keys(step.seats)
+        source = self._source_keys(step.sentence_ids)
         free_the_rest(self._owners, (own.slots, source.slots, self._future.slots))
-        return Batch(inputs, slots, own, source, self._future)
+        return ForwardPass(inputs, slots, own, source, self._future)
 
-    def release(self, seat: int) -> None:
-        self._owners[self._owners == seat] = FREE
+    def release(self, sentence_id: int) -> None:
+        self._owners[self._owners == sentence_id] = FREE
 
     def _partner_keys(self, own: Keys, parents: Array, partners: Array) -> Keys:
         keys, alone = Keys(own.slots[partners], own.counts[partners]), partners == ENDED
@@ -102,5 +102,5 @@ class SlotBook:
         keys.counts[alone] = self._future.counts[parents[alone]]
         return keys
 
-    def _source_keys(self, seats: Array) -> Keys:
-        return Keys(*rows_of(self._sources, self._source_lengths, seats))
+    def _source_keys(self, sentence_ids: Array) -> Keys:
+        return Keys(*rows_of(self._sources, self._source_lengths, sentence_ids))

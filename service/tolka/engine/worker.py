@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from tolka.engine.scheduler import Lane, Room, Scheduler, Sentence
+from tolka.engine.cache import ResultCache
+from tolka.engine.scheduler import Capacity, Lane, QueuedTask, Scheduler
 from tolka.engine.search import Search
 from tolka.errors import EngineError
 from tolka_models.errors import describe
@@ -32,24 +33,23 @@ class Counts:
 @dataclass
 class _Batch:
     search: Search
-    seated: dict[int, Sentence] = field(default_factory=dict)
-    arriving: list[Sentence] = field(default_factory=list)
-
-    @property
-    def sentences(self) -> list[Sentence]:
-        return [*self.seated.values(), *self.arriving]
+    running: dict[int, QueuedTask] = field(default_factory=dict)  # By sentence id.
+    arriving: list[QueuedTask] = field(default_factory=list)
 
     def __len__(self) -> int:
-        return len(self.seated) + len(self.arriving)
+        return len(self.running) + len(self.arriving)
 
 
 class Worker(threading.Thread):
-    def __init__(self, number: int, scheduler: Scheduler, new_search: Callable[[], Search], lane: Room) -> None:
+    def __init__(
+        self, number: int, scheduler: Scheduler, cache: ResultCache, new_search: Callable[[], Search], lane: Capacity
+    ) -> None:
         super().__init__(name=f"tolka-worker-{number}", daemon=True)
         self.counts = Counts()
         self.turn_started: float | None = None  # None between turns.
         self._number = number
         self._scheduler = scheduler
+        self._cache = cache
         self._new_search = new_search
         self._lane = lane
         self._batches = {lane: _Batch(new_search()) for lane in Lane}
@@ -58,20 +58,20 @@ class Worker(threading.Thread):
     def run(self) -> None:
         try:
             while (taken := self._take()) is not None:
-                for sentence in taken:
-                    self._batches[sentence.job.lane].arriving.append(sentence)
+                for queued in taken:
+                    self._batches[queued.lane].arriving.append(queued)
                 self._take_turn()
         finally:
             self._scheduler.close()  # A dead worker must leave no caller waiting.
 
-    def _take(self) -> list[Sentence] | None:
+    def _take(self) -> list[QueuedTask] | None:
         """Wait for work, and give the last batches' memory back if none comes soon."""
-        running, rooms = sum(map(len, self._batches.values())), {lane: self._room(lane) for lane in Lane}
-        taken = self._scheduler.take(self._number, running, rooms, REST_SECONDS)
+        running, free = sum(map(len, self._batches.values())), {lane: self._free(lane) for lane in Lane}
+        taken = self._scheduler.take(self._number, running, free, REST_SECONDS)
         if taken == [] and not running:
             for batch in self._batches.values():
                 batch.search.runner.rest()
-            return self._scheduler.take(self._number, 0, rooms, None)
+            return self._scheduler.take(self._number, 0, free, None)
         return taken
 
     def _take_turn(self) -> None:
@@ -79,41 +79,40 @@ class Worker(threading.Thread):
         lane = Lane.SHORT if short else Lane.BULK
         self.turn_started = start = time.perf_counter()
         try:
-            self._advance(self._batches[lane])
+            self._advance(batch := self._batches[lane])
         except Exception as error:
             log.exception("A batch failed")
             self.counts.failed_batches += 1
-            for sentence in self._batches[lane].sentences:
-                sentence.job.fail(EngineError(f"Translation failed: {describe(error)}"))
+            for queued in (*batch.running.values(), *batch.arriving):
+                queued.finish(EngineError(f"Translation failed: {describe(error)}"))
             self._batches[lane] = _Batch(self._new_search())
         self.turn_started, seconds = None, time.perf_counter() - start
         self._short_seconds = self._short_seconds - seconds if short else SHORT_SHARE * seconds
 
     def _advance(self, batch: _Batch) -> None:
-        search, seated = batch.search, batch.seated
+        search, running = batch.search, batch.running
         if batch.arriving:
-            seats = search.admit([sentence.task for sentence in batch.arriving])
-            seated.update(zip(seats, batch.arriving, strict=True))
+            running.update(zip(search.admit([queued.task for queued in batch.arriving]), batch.arriving, strict=True))
             batch.arriving = []
-        for seat in [seat for seat, sentence in seated.items() if sentence.job.future.done()]:
-            search.release(seat)
-            del seated[seat]
-        if not seated:
+        for sentence_id in [sentence_id for sentence_id, queued in running.items() if queued.future.done()]:
+            search.release(sentence_id)
+            del running[sentence_id]
+        if not running:
             return
         self.counts.steps += 1
-        self.counts.rows += len(search.row_seats)
-        for seat, hypotheses in search.step().items():
-            sentence = seated[seat]
+        self.counts.rows += len(search.row_sentence_ids)
+        for sentence_id, hypotheses in search.step().items():
+            queued = running[sentence_id]
             self.counts.sentences += 1
-            self.counts.source_tokens += len(sentence.task.source)
+            self.counts.source_tokens += len(queued.task.source)
             self.counts.target_tokens += len(hypotheses[0].tokens)
-            self._scheduler.record(sentence, hypotheses)
-            del seated[seat]
+            self._cache.put(queued.task, hypotheses)
+            running.pop(sentence_id).finish(hypotheses)
 
-    def _room(self, lane: Lane) -> Room:
+    def _free(self, lane: Lane) -> Capacity:
         batch = self._batches[lane]
-        rows = self._lane.rows - len(batch.search.row_seats)
+        rows = self._lane.rows - len(batch.search.row_sentence_ids)
         # In bulk work, wait for some room: the encoder is more efficient on several sentences at once.
         if batch.arriving or (lane is Lane.BULK and rows < self._lane.rows / 8):
-            return Room(0, 0)
-        return Room(rows, self._lane.slots - sum(sentence.task.slots for sentence in batch.seated.values()))
+            return Capacity(0, 0)
+        return Capacity(rows, self._lane.slots - sum(queued.task.slots for queued in batch.running.values()))

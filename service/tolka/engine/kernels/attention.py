@@ -42,12 +42,13 @@ def attend(
     bias: Array,
     heads: tuple[int, ...],
     alignment: Array,
+    aligning: Array,
 ) -> Array:
     """softmax(q Kᵀ + bias) V → [R, I], head after head, for the queries in the first I columns of `projected`.
 
     First the last 2·I columns are stored in `slots`, unless that is empty. Row r reads the slots keys[r, :counts[r]],
-    in position order. `bias` is [2·reach + 1, H], by a key's position minus positions[r]. Every head's weights are
-    added to `alignment` [R, keys], unless it is empty.
+    in position order. `bias` is [2·reach + 1, H], by a key's position minus positions[r]. The weights of each head
+    whose entry in `aligning` [H] is 1 are added to `alignment` [R, keys], unless that is empty.
     """
     _remember(projected, slots, pool, scales, heads)
     narrow, count_of_heads = zeros(heads), len(heads)
@@ -78,7 +79,7 @@ def attend(
         for key in range(count):
             weight = load(weights, key * count_of_heads, narrow) * share
             if len(alignment):
-                alignment[row, key] += total(weight)
+                alignment[row, key] += total(weight * load(aligning, 0, narrow))
             scale = load(scales, (2 * order[first + key] + 1) * count_of_heads, narrow)
             store(weights, key * count_of_heads, weight * scale)
         for at in range(0, inner, step):

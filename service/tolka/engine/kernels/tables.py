@@ -20,14 +20,14 @@ def extend(table: Array, parents: Array, positions: Array, values: Array) -> Arr
 
 
 @njit(cache=True)
-def take(owners: Array, seats: Array) -> Array:
-    """A free slot for each of `seats`."""
-    slots, taken = np.empty(len(seats), np.int64), 0
+def take(owners: Array, sentence_ids: Array) -> Array:
+    """A free slot for each of `sentence_ids`."""
+    slots, taken = np.empty(len(sentence_ids), np.int64), 0
     for slot in range(len(owners)):
         if owners[slot] == FREE:
-            owners[slot], slots[taken] = seats[taken], slot
+            owners[slot], slots[taken] = sentence_ids[taken], slot
             taken += 1
-            if taken == len(seats):
+            if taken == len(sentence_ids):
                 return slots
     raise MemoryError("the cache is full")
 

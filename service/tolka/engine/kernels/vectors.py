@@ -15,7 +15,7 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
-from tolka_models.graph.plan import LANES
+from tolka_models.graph.plan import VECTOR_WIDTH
 from tolka_models.spec import Array
 
 FLOAT, INT = ir.FloatType(), ir.IntType(32)
@@ -85,8 +85,8 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, lanes: 
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
-    """A vector of LANES lanes."""
-    return _lowered(Vector(LANES)(types.float32), partial(_spread, lanes=LANES))
+    """A vector of VECTOR_WIDTH lanes."""
+    return _lowered(Vector(VECTOR_WIDTH)(types.float32), partial(_spread, lanes=VECTOR_WIDTH))
 
 
 @intrinsic
@@ -161,6 +161,12 @@ def at_least(_: Any, a: Any, b: Any) -> Any:
         return builder.zext(bits, ir.IntType(64))
 
     return _by_lane(emit, a, b, result=types.int64)
+
+
+@intrinsic
+def trailing_zeros(_: Any, bits: Any) -> Any:
+    """The place of an integer's lowest set bit."""
+    return _lowered(bits(bits), lambda builder, bits: builder.cttz(bits, ir.IntType(1)(1)))
 
 
 @intrinsic

@@ -1,0 +1,99 @@
+"""The word tables: the embedding, the lookup-softmax that shortlists words, and the table that rescores them."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from tolka_models.bundle import Model
+from tolka_models.graph.plan import NEVER, VECTOR_WIDTH
+from tolka_models.graph.products import FloatProducts, Rows
+from tolka_models.spec import MAX_BEAM, Array, CompactPVQ, RescoredPVQ
+
+CACHED_SCORES = 750_000
+
+
+class OutputLayer:
+    """Scores for the whole vocabulary, laid out as K clusters of equally many columns.
+
+        score[c] = cluster_scores[c // size] + Σ cluster_scores[further_codes[c]] + matrix[c] · rows + bias[c]
+
+    Since words are sorted by their first code, its lookup is a broadcast addition. Only the further
+    blocks of compact PVQ are gathered. A dense model is one cluster whose `matrix` is its whole table.
+    """
+
+    def __init__(self, model: Model, products: FloatProducts) -> None:
+        self.products = products
+        self.weights = weights = model.weights
+        self.spec = spec = model.description.spec
+        self.exact_bias = bias = weights.get("output_bias", np.zeros(spec.vocab_size, np.float32))
+        self.exact_table: Array | None = None  # None when the scores are the logits already.
+        self.clusters = spec.lookup.clusters if spec.lookup else 1
+        candidates = MAX_BEAM + 1
+        match spec.lookup:
+            case CompactPVQ():
+                codes, matrix = weights["pvq.codes"], weights["pvq.exclusive"] * spec.output_scale
+            case RescoredPVQ(candidates=candidates):
+                codes, matrix, bias = weights["pvq.codes"][:, None], weights["pvq.exclusive"], weights["pvq.bias"]
+                self.exact_table = _dense_table(model)
+            case None:
+                self.exact_table = _dense_table(model)
+                codes, matrix = np.zeros((spec.vocab_size, 1), np.int32), self.exact_table * spec.output_scale
+
+        writable = np.delete(np.arange(spec.vocab_size), model.tokenizer().unwritable(spec.vocab_size))
+        columns = _columns(writable, codes[writable, 0], self.clusters)
+        usable = columns >= 0
+        self.words = np.maximum(columns, 0)
+        self.further_codes = _stacked(codes, self.clusters)[self.words, 1:]
+        self.matrix = matrix[self.words]
+        self.bias = np.where(usable, bias[self.words], NEVER).astype(np.float32)
+        self.shortlist = min(candidates, int(usable.sum()))
+        # Few enough for their scores to stay in the processor's cache, but enough to pay for reading the matrix.
+        self.rows_at_once = max(CACHED_SCORES // len(columns), math.ceil(matrix.shape[1] / 6))
+
+    def split(self, state: str) -> tuple[Rows, str]:
+        """The rows that `matrix` multiplies, and the cluster scores [R, blocks·K]."""
+        op, products = self.products.op, self.products
+        if isinstance(self.spec.lookup, CompactPVQ):
+            codebooks = self.weights["pvq.codebook"] * self.spec.output_scale
+            bounds = [*(block * codebooks.shape[2] for block in range(len(codebooks) + 1)), self.spec.width]
+            *blocks, exclusive = (products.rows(op("Slice", state, [a], [b], [1])) for a, b in pairwise(bounds))
+            return exclusive, op("Concat", *map(products.linear, blocks, codebooks), axis=1)
+        rows = products.rows(state)
+        if self.spec.lookup is None:
+            return rows, products.linear(rows, np.zeros((1, self.spec.width), np.float32))
+        exclusive = products.rows(products.linear(rows, self.weights["pvq.basis"]))
+        return exclusive, products.linear(rows, self.weights["pvq.codebook"])
+
+    def embed(self, tokens: str) -> str:
+        """[R] → [R, D], scaled."""
+        op, scale = self.products.op, self.spec.embedding_scale
+        if self.spec.compact is None:
+            return self.products.lookup(self.weights["embedding.weight"], tokens, scale)
+        codes = op("Gather", _stacked(self.weights["pvq.codes"], self.spec.compact.clusters), tokens)
+        shared = op("Reshape", op("Gather", np.concatenate(self.weights["pvq.codebook"]) * scale, codes), [0, -1])
+        return op("Concat", shared, self.products.lookup(self.weights["pvq.exclusive"], tokens, scale), axis=1)
+
+
+def _dense_table(model: Model) -> Array:
+    """The output table [V, D]."""
+    spec, weights = model.description.spec, model.weights
+    if spec.compact is None:
+        return weights["embedding.weight" if spec.tied_output else "output.weight"]
+    shared = weights["pvq.codebook"][np.arange(spec.compact.blocks), weights["pvq.codes"]]
+    return np.hstack([shared.reshape(spec.vocab_size, -1), weights["pvq.exclusive"]])
+
+
+def _stacked(codes: Array, clusters: int) -> Array:
+    """Codes [V, blocks] as indices into all blocks' clusters, laid end to end."""
+    return np.asarray(codes + clusters * np.arange(codes.shape[1]), np.int32)
+
+
+def _columns(words: Array, codes: Array, clusters: int) -> Array:
+    """The word in each column, cluster by cluster, with −1 as padding."""
+    size = math.ceil(np.bincount(codes).max() / VECTOR_WIDTH) * VECTOR_WIDTH
+    order = np.argsort(codes, kind="stable")
+    sorted_codes = codes[order]
+    columns = np.full((clusters, size), -1, np.int32)
+    columns[sorted_codes, np.arange(len(codes)) - np.searchsorted(sorted_codes, sorted_codes)] = words[order]
+    return columns.ravel()

@@ -1,0 +1,1 @@
+"""Partial vector quantization of the output table, in NumPy."""

@@ -1,0 +1,94 @@
+"""`tolka translate`."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import fields
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import click
+from tqdm import tqdm
+
+from tolka.cli.common import Command, setting
+from tolka.cli.options import engine_settings, model_setting, read_glossaries, repair_setting
+from tolka.documents.files import FileOptions, read_file, write_file
+from tolka.documents.formats import FORMATS, TABLES
+from tolka.pipeline.detection import AUTO
+from tolka.pipeline.glossary import Glossaries
+from tolka.translator import Translator
+from tolka_models.spec import MAX_BEAM
+
+STDIN = Path("-")
+
+Files = Sequence[tuple[Path, Any]]  # Each with its output.
+
+
+@click.command(cls=Command)
+@click.argument("file", type=click.Path(exists=True, allow_dash=True, path_type=Path), default="-")
+@setting("--from", "source", required=True, help="The source language's code, or auto.")
+@setting("--to", "target", required=True, help="The target language's code.")
+@click.option("-o", "--output", type=click.Path(path_type=Path), help="[default: stdout]")
+@setting("--beam", type=click.IntRange(1, MAX_BEAM), help="[default: the model's]")
+@setting("--format", type=click.Choice(FORMATS), help="[default: by FILE's extension, or else text]")
+@setting("--encoding", default=FileOptions.encoding, help="The input's encoding. Output is UTF-8.")
+@setting("--glossary", multiple=True, type=click.Path(), help="A file of term<TAB>translation lines. May repeat.")
+@setting("--column", help="Of a JSON Lines or Parquet file, or of each in a folder.")
+@setting("--ray", metavar="ADDRESS", help="Of a Ray cluster that this machine is in, or auto, or local.")
+@repair_setting
+@model_setting
+@engine_settings
+def translate(file: Path, output: Path | None, ray: str | None, glossary: tuple[str, ...], **engine: Any) -> None:
+    """Translate FILE, or stdin: plain text line for line, a document, or a column."""
+    options = FileOptions(**{field.name: engine.pop(field.name) for field in fields(FileOptions)})
+    request = {name: engine.pop(name) for name in ("source", "target", "beam")}
+    glossaries = read_glossaries(glossary)
+    request["glossary"] = glossaries.pop("", None)
+    engine["glossaries"] = _applying(glossaries, request["source"], request["target"])
+    if (ray or file.is_dir()) and (not (file.is_file() or file.is_dir()) or output in (None, STDIN)):
+        raise click.UsageError("--ray, or a folder, needs both FILE and -o OUT")
+    files = _tables(file, output) if output and file.is_dir() else [(file, output)]
+    if ray and output:
+        warnings = _on_ray(ray, output.resolve(), files, options, request | engine)
+    else:
+        warnings = _alone(files, options, request, engine)
+    for warning in warnings:
+        tqdm.write(f"Warning: {warning}", sys.stderr)
+
+
+def _alone(files: Files, options: FileOptions, request: dict[str, Any], engine: dict[str, Any]) -> Iterator[str]:
+    with Translator(**engine) as translator:
+        for path, output in files:
+            # Unbuffered, because Python cannot exit while a thread waits inside a buffer.
+            with open(sys.stdin.fileno() if path == STDIN else path, "rb", 0, closefd=path != STDIN) as stream:
+                name = "<stdin>" if path == STDIN else str(path)
+                file = read_file(stream, name, options, request["source"], request["target"])
+                yield from write_file(file, translator.stream(file.passages(), **request), output, bool(output))
+
+
+def _on_ray(address: str, output: Path, files: Files, options: FileOptions, settings: dict[str, Any]) -> Iterator[str]:
+    if not find_spec("ray"):
+        raise click.ClickException("Ray is missing: install the ray extra (pip install '.[ray]')")
+    from tolka.cluster.connection import connected
+    from tolka.cluster.job import RayJob
+
+    job = RayJob(output.with_name(f".{output.name}.parts"), **settings)
+    with connected(address):
+        yield from job.run(files, options)
+
+
+def _applying(glossaries: dict[str, dict[str, str]], source: str, target: str) -> dict[str, dict[str, str]]:
+    names = list(glossaries) if source.lower() == AUTO else Glossaries(glossaries).names_for(source, target)
+    for name in glossaries.keys() - names:
+        click.echo(f"Warning: the glossary for {name} is not used for {source} → {target}", err=True)
+    return {name: glossaries[name] for name in names}
+
+
+def _tables(folder: Path, output: Path) -> Files:
+    """Each table at any depth in `folder`, and its place in `output`."""
+    paths = sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() in TABLES and path.is_file())
+    if not paths or output.resolve().is_relative_to(folder.resolve()):
+        raise click.UsageError(f"{folder} must hold files that end in {', '.join(TABLES)}, and OUT must be outside it")
+    for path in paths:
+        (output / path.parent.relative_to(folder)).mkdir(parents=True, exist_ok=True)
+    return [(path, output / path.relative_to(folder)) for path in paths]

@@ -1,0 +1,196 @@
+"""From the output layer's products to each row's best words."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from tolka.engine.kernels.vectors import (
+    CACHE_LINE,
+    aligned,
+    at_least,
+    exp,
+    larger,
+    largest,
+    load,
+    multiply_add,
+    prefetch,
+    splat,
+    store,
+    total,
+    trailing_zeros,
+    where_less,
+)
+from tolka_models.graph.plan import FLOOR, NEVER, VECTOR_WIDTH
+from tolka_models.spec import Array
+
+GROUPS = 512
+
+
+class OutputTables(NamedTuple):
+    """See tolka_models.graph.output for the column layout."""
+
+    column_scales: Array
+    column_bias: Array
+    column_words: Array
+    further_codes: Array  # [columns, blocks − 1]
+    exact_table: Array  # [V, D], or empty when there is nothing to rescore.
+    exact_scales: Array
+    exact_bias: Array
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def best_words(
+    sums: Array, row_scales: Array, cluster_scores: Array, states: Array, tables: OutputTables, size: int, count: int
+) -> tuple[Array, Array]:
+    """The best `count` words [R, count] and their log-probabilities, best first.
+
+    The lookup-softmax shortlists `size` words, which get exact logits. The normaliser is taken
+    over those logits and the lookup scores of all other words.
+    """
+    words = np.zeros((len(sums), count), np.int32)
+    log_probs = np.full((len(sums), count), NEVER, np.float32)
+    width, blocks = sums.shape[1], 1 + tables.further_codes.shape[1]
+    scores, maxima, listed = aligned(width, states), aligned(GROUPS, states), aligned(width + VECTOR_WIDTH, states)
+    columns = np.empty(width, np.int32)
+    biases = np.empty((VECTOR_WIDTH if blocks > 1 else 0, width + VECTOR_WIDTH), np.float32)
+    for row in range(len(sums)):
+        if blocks > 1 and row % VECTOR_WIDTH == 0:
+            _add_further_blocks(cluster_scores[row : row + VECTOR_WIDTH], tables, biases)
+        bias = biases[row % VECTOR_WIDTH] if blocks > 1 else tables.column_bias
+        clusters = cluster_scores[row, : cluster_scores.shape[1] // blocks]
+        _score(sums[row], row_scales[row, 0], clusters, tables.column_scales, bias, scores, maxima)
+        floor = _floor(maxima, size)
+        found, rest = _sift(scores, floor, tables, columns, listed)
+        store(listed, found, splat(NEVER))
+        cut = _floor(listed[: found + -found % VECTOR_WIDTH], size)
+        for place in range(found):
+            if listed[place] >= cut:
+                word = tables.column_words[columns[place]]
+                if len(tables.exact_table):
+                    logit = _dot(states[row], tables.exact_table[word]) * tables.exact_scales[word]
+                    listed[place] = logit + tables.exact_bias[word]
+                _insert(log_probs[row], words[row], listed[place], word)
+        normaliser = _log_sum_exp(listed[: found + -found % VECTOR_WIDTH], floor, rest)
+        for place in range(count):
+            log_probs[row, place] -= normaliser if found >= size else np.nan  # Only NaN reaches no floor.
+    return words, log_probs
+
+
+@njit
+def _add_further_blocks(cluster_scores: Array, tables: OutputTables, biases: Array) -> None:
+    """For up to VECTOR_WIDTH rows, each column's bias plus its further blocks' scores.
+
+    The rows lie side by side in a vector, so one load looks a code up for all of them.
+    """
+    by_cluster, sums = np.zeros((cluster_scores.shape[1], VECTOR_WIDTH), np.float32), np.empty(VECTOR_WIDTH, np.float32)
+    for cluster in range(len(by_cluster)):
+        for row in range(len(cluster_scores)):
+            by_cluster[cluster, row] = cluster_scores[row, cluster]
+    codes, column_bias = tables.further_codes, tables.column_bias
+    for column in range(len(codes)):
+        score = splat(column_bias[column])
+        for block in range(codes.shape[1]):
+            score = score + load(by_cluster, codes[column, block] * VECTOR_WIDTH, score)
+        store(sums, 0, score)
+        for row in range(len(cluster_scores)):
+            biases[row, column] = sums[row]
+
+
+@njit(error_model="numpy")
+def _score(
+    sums: Array, scale: float, clusters: Array, column_scales: Array, column_bias: Array, scores: Array, maxima: Array
+) -> None:
+    """Fill `scores` for one row, and `maxima` with the best of every GROUPS-th column."""
+    for at in range(0, GROUPS, VECTOR_WIDTH):
+        store(maxima, at, splat(NEVER))
+    size = len(scores) // len(clusters)
+    for cluster in range(len(clusters)):
+        shared = splat(clusters[cluster])
+        for at in range(cluster * size, (cluster + 1) * size, VECTOR_WIDTH):
+            prefetch(sums, at + 2048)
+            exclusive, group = load(sums, at, shared) * load(column_scales, at, shared), at & (GROUPS - 1)
+            score = multiply_add(exclusive, scale, load(column_bias, at, shared) + shared)
+            store(scores, at, score)
+            store(maxima, group, larger(load(maxima, group, score), score))
+
+
+@njit
+def _floor(values: Array, size: int) -> float:
+    """A score that `size` values reach, by bisection. More reach it only if they tie."""
+    lowest, highest = splat(NEVER), splat(NEVER)
+    for at in range(0, len(values), VECTOR_WIDTH):
+        some = load(values, at, highest)
+        lowest, highest = larger(lowest, where_less(some, FLOOR, NEVER, 0.0 - some)), larger(highest, some)
+    low: float = -largest(lowest)
+    high, reached = largest(highest), _reaching(values, low)
+    if reached < size:
+        return FLOOR
+    for _ in range(32):
+        middle = (low + high) * np.float32(0.5)
+        reached = _reaching(values, middle)
+        if reached >= size:
+            low = middle
+        else:
+            high = middle
+        if reached == size:
+            break
+    return low
+
+
+@njit
+def _reaching(values: Array, floor: float) -> int:
+    reached = splat(0.0)
+    for at in range(0, len(values), VECTOR_WIDTH):
+        reached = reached + where_less(load(values, at, reached), floor, 0.0, 1.0)
+    return int(total(reached))
+
+
+@njit
+def _sift(scores: Array, floor: float, tables: OutputTables, columns: Array, listed: Array) -> tuple[int, float]:
+    """List the columns that reach `floor`. Returns their number, and Σ exp(score − floor) of the others."""
+    found, rest, width = 0, splat(0.0), tables.exact_table.shape[1] if len(tables.exact_table) else 0
+    for at in range(0, len(scores), VECTOR_WIDTH):
+        some = load(scores, at, rest)
+        rest = rest + where_less(some, floor, exp(some - floor), 0.0)
+        lanes = at_least(some, floor)
+        while lanes:
+            column = at + trailing_zeros(lanes)
+            columns[found], listed[found] = column, scores[column]
+            found, lanes = found + 1, lanes & (lanes - 1)
+            for line in range(0, width, CACHE_LINE):
+                prefetch(tables.exact_table, tables.column_words[column] * width + line)
+    return found, total(rest)
+
+
+@njit(inline="always")
+def _insert(scores: Array, items: Array, score: float, item: int) -> None:
+    """Insert into a list that is sorted best first, which loses its last entry."""
+    place = len(scores)
+    while place > 0 and scores[place - 1] < score:
+        if place < len(scores):
+            scores[place], items[place] = scores[place - 1], items[place - 1]
+        place -= 1
+    if place < len(scores):
+        scores[place], items[place] = score, item
+
+
+@njit(fastmath={"reassoc", "contract"})
+def _dot(state: Array, vector: Array) -> float:
+    result = np.float32(0)
+    for at in range(len(state)):
+        result += state[at] * np.float32(vector[at])
+    return result  # type: ignore[return-value]
+
+
+@njit
+def _log_sum_exp(scores: Array, floor: float, rest: float) -> float:
+    """log(Σ exp(scores) + rest · exp(floor))."""
+    peaks, sums = splat(floor), splat(0.0)
+    for at in range(0, len(scores), VECTOR_WIDTH):
+        peaks = larger(peaks, load(scores, at, peaks))
+    peak: float = largest(peaks)
+    for at in range(0, len(scores), VECTOR_WIDTH):
+        sums = sums + exp(load(scores, at, sums) - peak)
+    return peak + math.log(total(sums) + rest * math.exp(floor - peak))

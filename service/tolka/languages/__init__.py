@@ -1,0 +1,1 @@
+"""Facts about a language, from CLDR, Unicode and word lists."""

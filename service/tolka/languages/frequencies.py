@@ -1,0 +1,81 @@
+"""What is known of a language's words, from wordfreq's lists. docs/text.md has the credits for their data."""
+
+import gzip
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache
+from os.path import commonprefix
+
+import msgpack
+import numpy as np
+
+from tolka_models.spec import Array
+
+UNLISTED = 600  # The rarity at which the small lists end.
+RAREST = 800  # And the large ones.
+TELLING = 130  # How much rarer a word must be in another language to tell of its own.
+KEY = np.dtype("S24")  # Words are told apart by so many bytes.
+
+
+class WordList:
+    """Case-folded words in a sorted array, which takes a fifth of a dictionary's memory."""
+
+    def __init__(self, lists: Iterable[Iterable[str]]) -> None:
+        """`lists` are as `by_rarity` gives them."""
+        parts = [*map(_keys, lists)]
+        words = np.concatenate([*parts, np.array([b"\xff"], KEY)])  # No word sorts after that.
+        order = words.argsort(kind="stable")
+        self._words = words[order]
+        self._rarities = np.repeat(np.arange(len(parts) + 1, dtype=np.int16), [*map(len, parts), 1])[order]
+
+    def rarities(self, words: Iterable[str], unlisted: int) -> Array:
+        places = self._words.searchsorted(keys := _keys(word.casefold() for word in words))
+        return np.where(self._words[places] == keys, self._rarities[places], unlisted)
+
+    def shared_start(self, word: str) -> int:
+        """The most letters that a listed word shares with its start."""
+        place = int(self._words.searchsorted(_keys([word := word.casefold()]))[0])
+        neighbours = (other.decode(errors="ignore") for other in self._words[max(place - 1, 0) : place + 1])
+        return max(len(commonprefix([word, other])) for other in neighbours)  # noqa: RUF071
+
+
+def by_rarity(language: str, size: str) -> Iterator[list[str]]:
+    """Entry n has the case-folded words whose frequency is 10^(−n / 100). Empty for a language that has no list.
+
+    The file is read here, in the format that wordfreq documents as cBpack, because its public functions decode a whole
+    list in one call that holds the GIL, and then keep it for good: tens of MB for each language.
+    """
+    if path := _lists(size).get(language.lower().partition("-")[0]):
+        with gzip.open(path) as file:
+            entries = msgpack.Unpacker(file)
+            entries.read_array_header()
+            entries.skip()  # The format's name.
+            yield from entries
+
+
+def is_listed(language: str) -> bool:
+    """The forty or so most written languages are."""
+    return language.lower().partition("-")[0] in _lists("small")
+
+
+def telltale_words(words: Sequence[str], language: str, other: str) -> int:
+    """How many of `words` are common in `language` and not in `other`."""
+    ours, theirs = (_common(code).rarities(words, UNLISTED) for code in (language, other))
+    return int(np.count_nonzero(theirs - ours >= TELLING))
+
+
+def _keys(words: Iterable[str]) -> Array:
+    return np.array([word.encode() for word in words], KEY)
+
+
+@cache
+def _lists(size: str) -> Mapping[str, str]:
+    import wordfreq  # Slow to import.
+
+    lists = wordfreq.available_languages(size)
+    spellings = {"no": "nb", "tl": "fil", "bs": "sh", "hr": "sh"}
+    return lists | {code: lists[own] for code, own in spellings.items() if own in lists}
+
+
+@lru_cache(64)
+def _common(language: str) -> WordList:
+    return WordList(by_rarity(language, "small"))

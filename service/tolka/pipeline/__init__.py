@@ -1,0 +1,1 @@
+"""Passage → translation: detect, route, protect, segment, decode, check, repair, place tags."""

@@ -1,0 +1,135 @@
+"""Terms whose translation is given."""
+
+import csv
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+
+import regex
+
+from tolka.errors import InputError
+from tolka.languages.scripts import UNSPACED
+from tolka.registry.routing import Routes
+from tolka_models.languages import closest, pair_readings, standard_code
+
+log = logging.getLogger("tolka")
+
+MAX_TERMS = 100_000
+MAX_TERM = 200  # Characters.
+
+# Scripts that are written without spaces have a token for each character.
+_TOKEN = regex.compile(rf"[\w--{UNSPACED.pattern}]+|\S", regex.V1)
+
+
+class Glossary:
+    """A term matches whole words, the longest term first. One in lower case matches any case."""
+
+    def __init__(self, terms: Mapping[str, str]) -> None:
+        if not isinstance(terms, Mapping) or len(terms) > MAX_TERMS:
+            raise InputError(f"A glossary must map at most {MAX_TERMS} terms to their translations")
+        self._terms: dict[tuple[str, ...], str] = {}
+        self._lengths: defaultdict[str, set[int]] = defaultdict(set)  # In tokens, by a term's first token.
+        self._layers: list[Glossary] = [self]
+        for term, translation in terms.items():
+            if not all(map(_is_term, (term, translation))):
+                raise InputError(
+                    f"Glossary entry {str(term)[:40]!r}: each side must be one line of 1 to {MAX_TERM} characters"
+                )
+            tokens = tuple(_TOKEN.findall(term))
+            self._terms[tokens] = translation.strip()
+            self._lengths[tokens[0].lower()].add(len(tokens))
+
+    def over(self, other: "Glossary | None") -> "Glossary":
+        """Both, with this one's terms winning."""
+        return _joined([*self._layers, *other._layers]) if other else self
+
+    def keeping(self) -> "Glossary":
+        """One that keeps this one's translations as they are."""
+        return _joined([layer._translations for layer in self._layers])
+
+    @cached_property
+    def _translations(self) -> "Glossary":
+        return Glossary({term: term for term in self._terms.values()})
+
+    def find(self, text: str) -> Iterator[tuple[int, int, str]]:
+        """Each term's start, end and translation, in order."""
+        matches = list(_TOKEN.finditer(text))
+        written = [match[0] for match in matches]
+        lowered, index = [token.lower() for token in written], 0
+        while index < len(matches):
+            lengths = {length for layer in self._layers for length in layer._lengths.get(lowered[index], ())}
+            found = (
+                (length, layer._terms[key])
+                for length in sorted(lengths, reverse=True)
+                for layer in self._layers
+                for tokens in (written, lowered)
+                if len(key := tuple(tokens[index : index + length])) == length and key in layer._terms
+            )
+            length, translation = next(found, (1, ""))
+            if translation:
+                yield matches[index].start(), matches[index + length - 1].end(), translation
+            index += length
+
+
+class Glossaries:
+    """Glossaries by the name of their language pair. en-de also serves en-US → de_CH."""
+
+    def __init__(self, terms: Mapping[str, Mapping[str, str]]) -> None:
+        self._glossaries = {name: Glossary(own) for name, own in terms.items()}
+
+    def check(self, routes: Routes) -> None:
+        for name in self._glossaries:
+            if not any(routes.has(*pair) for pair in pair_readings(name)):
+                raise InputError(f"There is a glossary for {name}, but no model translates that pair")
+
+    def names_for(self, source: str, target: str) -> list[str]:
+        """Those that apply, the ones for just these codes first."""
+        exact = {}
+        for name in self._glossaries:
+            for pair in pair_readings(name):
+                if closest(pair[0], [source]) and closest(pair[1], [target]):
+                    exact[name] = sum(
+                        standard_code(a) == standard_code(b) for a, b in zip(pair, (source, target), strict=True)
+                    )
+        return sorted(exact, key=lambda name: -exact[name])
+
+    def of(self, source: str, target: str) -> Glossary | None:
+        layers = [self._glossaries[name] for name in self.names_for(source, target)]
+        return _joined(layers) if layers else None
+
+
+def _joined(layers: list[Glossary]) -> Glossary:
+    joined = Glossary({})
+    joined._layers = layers
+    return joined
+
+
+def _is_term(text: object) -> bool:
+    return (
+        isinstance(text, str)
+        and 0 < len(text.strip()) <= MAX_TERM
+        and not regex.search(r"[\p{Cc}\p{Cs}\p{Zl}\p{Zp}]", text.strip())
+    )
+
+
+def read_terms(path: Path) -> dict[str, str]:
+    """A UTF-8 file of `term<TAB>translation` lines, quoted as a spreadsheet quotes them."""
+    terms: dict[str, str] = {}
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            rows = csv.reader(file, delimiter="\t", strict=True)
+            for row in rows:
+                cells = [cell.strip() for cell in row]
+                if any(cells) and (len(cells) < 2 or any(cells[2:]) or not all(map(_is_term, cells[:2]))):
+                    raise InputError(f"{path}: line {rows.line_num} is not a term, a tab and its translation")
+                if any(cells) and terms.setdefault(cells[0], cells[1]) != cells[1]:
+                    raise InputError(f"{path}: line {rows.line_num} gives {cells[0]!r} a second translation")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text") from None
+    except csv.Error as error:
+        raise InputError(f"{path}: line {rows.line_num}: {error}") from None
+    if not terms:
+        log.warning("Warning: the glossary %s has no terms", path)
+    return terms

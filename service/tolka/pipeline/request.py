@@ -1,0 +1,74 @@
+"""What a caller asks for, and what it gets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from tolka.engine.search import Hypothesis
+from tolka.errors import InputError
+from tolka.pipeline.detection import AUTO, Detection
+from tolka.pipeline.glossary import Glossary
+from tolka.pipeline.passage import Item
+from tolka_models.spec import MAX_BEAM
+
+
+@dataclass(frozen=True)
+class Request:
+    """The settings that a request's passages share."""
+
+    source: str
+    target: str
+    beam: int | None = None
+    alternatives: int = 0
+    model: str | None = None
+    glossary: Glossary | None = None
+    client: str = ""  # Clients share the queue and the workers fairly.
+    accepted: bool = False  # Whether it is a further part of work under way, which a full queue does not refuse.
+
+    def __post_init__(self) -> None:
+        for name, value, low, high in (
+            ("beam", self.beam, 1, MAX_BEAM),
+            ("alternatives", self.alternatives, 0, MAX_BEAM - 1),
+        ):
+            if value is not None and not (isinstance(value, int) and low <= value <= high):
+                raise InputError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
+
+    @property
+    def detects(self) -> bool:
+        return self.source.lower() == AUTO
+
+
+@dataclass(frozen=True)
+class Translation:
+    """`warnings` describe the damage that is left in `text`. `repairs` has the kind of each fault that was mended."""
+
+    text: str
+    alternatives: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    repairs: tuple[str, ...] = ()
+    faults: tuple[str, ...] = ()  # The kind of each warning.
+    detected: Detection | None = None  # The source language, if it was not stated.
+    items: Sequence[Item] = field(default=(), repr=False, compare=False)  # `text`, before its format wrote it.
+
+    def after(self, first: "Translation") -> "Translation":
+        """As the second half of a translation through another language."""
+        return replace(
+            self,
+            warnings=first.warnings + self.warnings,
+            repairs=first.repairs + self.repairs,
+            faults=first.faults + self.faults,
+        )
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """For training: the tokens that the model read of one sentence, without tags or prefix, and what it wrote."""
+
+    source: Sequence[int]
+    hypotheses: Sequence[Hypothesis]
+    faulty: bool = False
+
+
+@dataclass(frozen=True)
+class DecodedText:
+    text: str  # The translation, or nothing if it has a fault.
+    sentences: Sequence[Decoding]

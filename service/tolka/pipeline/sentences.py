@@ -1,0 +1,199 @@
+"""Translate one sentence: ask the model, check its answer, and repair what is wrong."""
+
+import asyncio
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from tolka.engine.engine import Engine
+from tolka.engine.scheduler import TaskQueue
+from tolka.engine.search import Hypothesis, Task
+from tolka.pipeline.checks import Fault, FaultKind, cost, doubtful, faults, ignores_source
+from tolka.pipeline.masked import Masked
+from tolka.pipeline.numerals import number_spans
+from tolka.pipeline.pair import ModelPair
+from tolka.pipeline.passage import Item, plain
+from tolka.pipeline.prompt import Prompt
+from tolka.pipeline.request import Decoding
+from tolka.pipeline.segments import between, joint, trimmed
+from tolka_models.bundle import SearchDefaults
+
+REPAIR_BEAM = 6
+REPAIR_CHOICES = 4
+REPAIR_BUDGET = 80  # For each token of a sentence and 8 more, so many tokens may be written in repairing it.
+LONG = 100  # Characters. Without a comma or conjunction, only a longer sentence is halved to repair it.
+QUOTED = 40  # Characters of its sentence in a warning.
+
+_CUT = Fault(FaultKind.DROPPED, "it is as long as the model can write")
+_USELESS = (FaultKind.EMPTY, FaultKind.LOOP, FaultKind.INVENTED)
+
+
+@dataclass(frozen=True)
+class SentenceOptions:
+    """What a request's sentences share."""
+
+    pair: ModelPair
+    search: SearchDefaults
+    n_best: int = 1
+    repair: bool = True
+    choices: int = 0  # For training, which also gets each outcome's `decoding`.
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`versions` has the translation, then its alternatives. Each fault comes with the sentence that has it."""
+
+    versions: Sequence[list[Item]]
+    faults: Sequence[tuple[Fault, Masked]] = ()
+    repaired: Sequence[FaultKind] = ()
+    decoding: Decoding | None = None
+
+    @property
+    def kinds(self) -> set[FaultKind]:
+        """What another attempt might mend."""
+        return {fault.kind for fault, _ in self.faults} - {FaultKind.TAG}
+
+    @property
+    def cost(self) -> list[int]:
+        return cost([fault for fault, _ in self.faults])
+
+    def useless(self, sentence: Masked) -> FaultKind | None:
+        """The fault, if any, for which the whole of `sentence` is better left untranslated."""
+        return next((fault.kind for fault, owner in self.faults if owner is sentence and fault.kind in _USELESS), None)
+
+    def warnings(self) -> list[str]:
+        return [
+            f"“{_quoted(sentence)}”: {fault.kind.value}" + (f" ({fault.detail})" if fault.detail else "")
+            for fault, sentence in self.faults
+        ]
+
+
+def first_task(tokens: Sequence[int], options: SentenceOptions, longest: float = math.inf) -> Task:
+    search, pair = options.search, options.pair
+    return Task(
+        source=tuple(pair.tokenizer.source(tokens, pair.pair)),
+        max_length=int(min(search.length_limit(len(tokens)), longest)),
+        beam=max(search.beam, options.n_best),
+        n_best=options.n_best,
+        margin=search.margin or math.inf,
+        length_penalty=search.length_penalty,
+        forced=pair.pair.forced,
+        choices=options.choices,
+    )
+
+
+class SentenceTranslator:
+    """For one sentence. Repairs end when their budget is spent, so work is bounded by the sentence's length."""
+
+    def __init__(self, options: SentenceOptions, engine: Engine, queue: TaskQueue) -> None:
+        self._options, self._pair, self._search = options, options.pair, options.search
+        self._engine, self._queue = engine, queue
+        self._budget: int | None = None  # Until the first search.
+
+    async def translate(self, sentence: Masked, whole: bool = True) -> Outcome:
+        """Try in turn, until the answer has no fault: a wider beam, a more formal prompt, smaller pieces."""
+        options = self._options
+        prompt = Prompt(sentence, self._pair.tokenizer, formal=sentence.text.lower().startswith(self._pair.prefixes))
+        first = best = await self._ask(sentence, prompt, self._search.beam, options.n_best, align=not whole)
+        if not first.kinds or not (options.repair or FaultKind.EMPTY in first.kinds):
+            return first
+        attempts = [self._wider, self._formal, self._in_pieces][-1 if (_CUT, sentence) in first.faults else not whole :]
+        for attempt in attempts if options.repair else ():
+            if not best.kinds or self._spent:
+                break
+            other = await attempt(sentence, prompt, best.kinds)
+            # Between equals, pieces are better than a useless whole: they confine the damage.
+            if other and (other.cost < best.cost or (other.cost == best.cost and best.useless(sentence))):
+                best = other
+        if kind := best.useless(sentence):
+            return Outcome([sentence.items()], [(Fault(kind, "so the source is kept"), sentence)])
+        repaired = sorted(first.kinds - best.kinds, key=list(FaultKind).index)
+        return replace(best, versions=best.versions[: options.n_best], repaired=repaired)
+
+    @property
+    def _spent(self) -> bool:
+        return self._budget is not None and self._budget <= 0
+
+    async def _hypotheses(self, task: Task) -> list[Hypothesis]:
+        hypotheses = await asyncio.wrap_future(self._engine.search(self._queue, task, again=self._budget is not None))
+        if self._budget is None:
+            self._budget = REPAIR_BUDGET * (len(task.source) + 8)
+        else:
+            self._budget -= task.beam * (1 + max(len(hypothesis.tokens) for hypothesis in hypotheses))
+        return hypotheses
+
+    async def _ask(self, sentence: Masked, prompt: Prompt, beam: int, n_best: int, align: bool = True) -> Outcome:
+        """The first of the least faulty hypotheses, with the other faultless ones as its alternatives."""
+        options, pair = self._options, self._pair
+        tokens = pair.tokenizer.encode(prompt.text)
+        task = first_task(tokens, options, self._search.max_target_tokens if options.repair else math.inf)
+        task = replace(task, beam=max(beam, n_best), n_best=n_best, align=prompt.needs_alignment or align)
+        hypotheses = await self._hypotheses(task)
+        if not task.align and self._doubtful(hypotheses[0]):
+            hypotheses = await self._hypotheses(replace(task, align=True))
+        judged = {}
+        for hypothesis in hypotheses:
+            answer = pair.speller.respell(pair.tokenizer.decode(hypothesis.tokens).strip(), prompt.text)
+            if answer not in judged:
+                judged[answer] = hypothesis, self._faults(prompt, len(tokens), answer, hypothesis)
+        best, *others = sorted(judged, key=lambda answer: cost(judged[answer][1])) if options.repair else judged
+        others = [answer for answer in others if not options.repair or not judged[answer][1]]
+        restored = [prompt.restore(answer, judged[answer][0]) for answer in [best, *others][: options.n_best]]
+        found = [(fault, sentence) for fault in (*judged[best][1], *restored[0][1])]
+        decoding = Decoding(tokens, hypotheses) if options.choices else None
+        return Outcome([items for items, _ in restored], found, decoding=decoding)
+
+    def _faults(self, prompt: Prompt, source_tokens: int, answer: str, hypothesis: Hypothesis) -> list[Fault]:
+        found = [*prompt.faults(answer), *faults(prompt.text, answer, self._pair.languages)]
+        if len(hypothesis.tokens) >= self._search.max_target_tokens:
+            found.append(_CUT)
+        elif hypothesis.truncated and Fault(FaultKind.LOOP) not in found:
+            found.append(Fault(FaultKind.LOOP, "it reached its length limit"))
+        invention = self._pair.description.invention
+        invented = invention and self._doubtful(hypothesis) and ignores_source(hypothesis, source_tokens, invention)
+        if invented and Fault(FaultKind.INVENTED) not in found:
+            found.append(Fault(FaultKind.INVENTED))
+        return found
+
+    def _doubtful(self, hypothesis: Hypothesis) -> bool:
+        invention = self._pair.description.invention
+        return invention is not None and doubtful(hypothesis, self._search.length_penalty, invention)
+
+    async def _wider(self, sentence: Masked, prompt: Prompt, kinds: set[FaultKind]) -> Outcome | None:
+        beam, choices = max(self._search.beam, REPAIR_BEAM), max(self._options.n_best, REPAIR_CHOICES)
+        return await self._ask(sentence, prompt, beam, choices)
+
+    async def _formal(self, sentence: Masked, prompt: Prompt, kinds: set[FaultKind]) -> Outcome | None:
+        tokenizer = self._pair.tokenizer
+        numbers = number_spans(sentence.text, self._pair.languages) if FaultKind.NUMBER in kinds else []
+        formal = Prompt(sentence.with_masks(numbers), tokenizer, formal=True)
+        if formal.text == prompt.text or len(tokenizer.encode(formal.text)) > self._search.max_source_tokens:
+            return None
+        return await self._ask(sentence, formal, self._search.beam, self._options.n_best)
+
+    async def _in_pieces(self, sentence: Masked, prompt: Prompt, kinds: set[FaultKind]) -> Outcome | None:
+        """Halve the sentence. In the end, translate only what lies between its masks, which then cannot be lost."""
+        text = sentence.text
+        at_words = len(text) > LONG or not kinds.isdisjoint(_USELESS)
+        if cut := joint(text, 0, len(text), 4 if at_words else 3):
+            ranges = between(text, [0, cut, len(text)])
+        elif FaultKind.SPAN in kinds and sentence.masks:
+            bounds = pairwise([-1, *sentence.masks, len(text)])
+            ranges = [piece for before, after in bounds for piece in trimmed(text, before + 1, after)]
+        else:
+            return None
+        items: list[Item] = []
+        found: list[tuple[Fault, Masked]] = []
+        # Each piece gets its first search even if the budget runs out, which at most doubles the work of a level.
+        for index, part in enumerate(sentence.cut(ranges)):
+            outcome = await self.translate(part, whole=False) if index % 2 else Outcome([part.items()])
+            items += outcome.versions[0]
+            found += outcome.faults
+        return Outcome([items], found)
+
+
+def _quoted(sentence: Masked) -> str:
+    text = " ".join(plain(sentence.items()).split())
+    text = "".join(character for character in text[: QUOTED + 1] if character.isprintable())
+    return text if len(text) <= QUOTED else text[:QUOTED] + "…"

@@ -1,0 +1,44 @@
+"""How models are run."""
+
+from dataclasses import dataclass
+from typing import get_args
+
+import joblib
+
+from tolka.engine.graphs import Device
+from tolka.errors import InputError
+from tolka_models.graph.plan import Form, Precision
+
+BATCH_ROWS = 192
+CACHE_TOKENS = 32768
+MODEL_MEMORY = 4096  # MB
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """docs/usage.md describes each. None stands for what suits the device, or for no limit."""
+
+    device: Device = "cpu"
+    precision: Precision | None = None
+    workers: int | None = None
+    batch_rows: int = BATCH_ROWS
+    cache_tokens: int = CACHE_TOKENS
+    model_memory: int = MODEL_MEMORY
+    sentence_cache: int = 0
+    max_queue: int | None = None
+
+    def __post_init__(self) -> None:
+        for setting in ("workers", "batch_rows", "cache_tokens", "max_queue"):
+            if (size := getattr(self, setting)) is not None and size < 1:
+                raise InputError(f"{setting} must be at least 1, not {size}")
+        if self.precision not in (None, *get_args(Precision)):
+            raise InputError(f"Unknown precision {self.precision!r}: choose {', '.join(get_args(Precision))}")
+
+    @property
+    def graph_kind(self) -> tuple[Form, Precision]:
+        precision = self.precision or ("int8" if self.device == "cpu" else "float32")
+        return "cut" if self.device == "cpu" and precision != "float16" else "whole", precision
+
+    @property
+    def threads(self) -> int:
+        return self.workers or (joblib.cpu_count() if self.device == "cpu" else 1)

@@ -1,0 +1,117 @@
+"""What is in deploy/, with real replicas, a real nginx and a real Redis."""
+
+import json
+import re
+import shutil
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+
+import httpx
+import kubernetes_validate
+import pytest
+import yaml
+
+from tests.support.paths import ROOT
+from tests.support.samples import many_sentences
+from tests.support.server import free_port, is_listening, running_server, until
+
+DEPLOY = ROOT / "deploy"
+REQUEST = {"q": "Thank you.", "source": "en", "target": "de", "api_key": "free"}
+
+
+@contextmanager
+def daemon(port, program, *arguments):
+    path = (
+        shutil.which(program) or shutil.which(program, path="/usr/sbin") or pytest.skip(f"{program} is not installed")
+    )
+    with subprocess.Popen([path, *map(str, arguments)]) as process:
+        try:
+            until(lambda: is_listening(port))
+            yield
+        finally:
+            process.terminate()
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """A client of nginx, the two replicas, and a function that starts one again."""
+    folder, ports = tmp_path_factory.mktemp("site"), {name: free_port() for name in ("8000", "8001", "8002", "redis")}
+    block = re.sub(r"(?<=:)800\d", lambda match: str(ports[match[0]]), (DEPLOY / "nginx.conf").read_text())
+    paths = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    (folder / "nginx.conf").write_text(
+        f"daemon off; master_process off; pid pid; events {{}} http {{ {paths} {block} }}"
+    )
+    (folder / "keys").write_text("free\nlimited 5/hour\n")
+    options = ["--workers", "1", "--api-keys", str(folder / "keys"), "--downloads", str(folder / "downloads")]
+    options += ["--rate-storage", f"redis://127.0.0.1:{ports['redis']}", "--sentence-cache", "0"]
+    with ExitStack() as stack:
+
+        def start(port):
+            return stack.enter_context(running_server(*options, port=port))
+
+        redis = ["--bind", "127.0.0.1", "--port", ports["redis"], "--save", "", "--dir", folder]
+        stack.enter_context(daemon(ports["redis"], "redis-server", *redis))
+        stack.enter_context(daemon(ports["8000"], "nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"))
+        client = httpx.Client(base_url=f"http://127.0.0.1:{ports['8000']}", timeout=120, trust_env=False)
+        yield stack.enter_context(client), [start(ports[name]) for name in ("8001", "8002")], start
+
+
+def test_replicas_share_a_rate_limit(site):
+    clients = [replica.client for replica in site[1]] * 4
+    statuses = [client.post("/translate", json=REQUEST | {"api_key": "limited"}).status_code for client in clients]
+    assert statuses == [200] * 5 + [429] * 3
+
+
+def test_any_replica_serves_a_download(site):
+    client, replicas, _ = site
+    url = client.post("/translate_file", data=REQUEST, files={"file": ("a.txt", b"Thank you.")}).json()
+    path = url["translatedFileUrl"].removeprefix(str(client.base_url))
+    assert path.startswith("/download_file/") and all("Dank" in each.client.get(path).text for each in replicas)
+
+
+def test_a_restart_under_load_loses_no_request(site, translator):
+    (client, replicas, start), texts, done = site, many_sentences(16), threading.Event()
+    expected = [result.text for result in translator.translate(texts, "en", "de")]
+
+    def keep_asking(text):
+        replies = set()
+        while not done.is_set():
+            replies.add(
+                client.post("/translate", json=REQUEST | {"q": text}).raise_for_status().json()["translatedText"]
+            )
+        return replies
+
+    def serving(replica):
+        before = replica.metric("tolka_sentences_total")
+        until(lambda: replica.metric("tolka_sentences_total") > before + 8)
+
+    with ThreadPoolExecutor(len(texts)) as threads:
+        replies = threads.map(keep_asking, texts)
+        try:
+            serving(replicas[0])
+            replicas[0].process.terminate()
+            replicas[0].process.wait(60)
+            replicas[0] = start(replicas[0].client.base_url.port)
+            serving(replicas[0])
+        finally:
+            done.set()
+    assert list(replies) == [{text} for text in expected]
+
+
+@pytest.mark.parametrize("version", ["1.33", "1.37"])
+def test_the_manifests_fit_the_kubernetes_schema(version):
+    resources = list(yaml.safe_load_all((DEPLOY / "kubernetes/tolka.yaml").read_text()))
+    for resource in resources:
+        kubernetes_validate.validate(resource, version, strict=True)
+    resources[0]["spec"]["template"]["spec"]["containers"][0]["livenesProbe"] = {}
+    with pytest.raises(kubernetes_validate.ValidationError):
+        kubernetes_validate.validate(resources[0], version, strict=True)
+
+
+def test_the_dashboard_reads_metrics_that_exist(server):
+    server.client.get("/health")
+    panels = json.loads((DEPLOY / "monitoring/dashboard.json").read_text())["panels"]
+    names = {name for panel in panels for name in re.findall(r"(?:tolka|process)_\w+", panel["targets"][0]["expr"])}
+    assert len(names) > 8 and names <= set(re.findall(r"(?m)^\w+", server.client.get("/metrics").text))
