@@ -1,11 +1,17 @@
 # docker compose up                            on the CPU
+# TOLKA_LANGUAGES=de,es docker compose up      with these languages, or with all
 # docker compose --profile gpu up tolka-gpu    on an NVIDIA GPU, in its place
-# docker compose run --rm pull de-en           install a model; then restart the server
+# docker compose run --rm pull de-en           install a model, which a running server then has
 # docker compose --profile monitoring up       with Prometheus, and Grafana on 127.0.0.1:3000
 
 x-service: &service
   ports: ["127.0.0.1:8000:8000"]
   volumes: ["models:/data"]
+  environment:
+    TOLKA_LANGUAGES:
+    TOLKA_MODEL_INDEX:
+    # It answers to these names and to localhost. If you publish the port more widely, add the name that clients use.
+    TOLKA_ALLOWED_HOST: ${TOLKA_ALLOWED_HOST:-tolka tolka-gpu}
   restart: unless-stopped
   stop_grace_period: 2m
 
@@ -27,6 +33,8 @@ services:
   pull:
     profiles: [pull]
     build: { context: ., target: convert }
+    environment:
+      TOLKA_MODEL_INDEX:
     volumes: ["models:/data"]
 
   prometheus:

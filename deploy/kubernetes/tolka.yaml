@@ -1,4 +1,12 @@
-# Push the CPU image to your registry, put its name below, then: kubectl apply -f deploy/kubernetes
+# Push the cpu and convert images to your registry, put their names below, then: kubectl apply -f deploy/kubernetes
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: tolka-settings
+data:
+  TOLKA_LANGUAGES: "" # Such as "de,es", or "all". With none, the default model serves.
+  TOLKA_MODEL_MEMORY: "2048" # MB. The container's limit must leave room for this, busy caches and one conversion.
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -20,19 +28,32 @@ spec:
         runAsNonRoot: true
         fsGroup: 10001
         seccompProfile: { type: RuntimeDefault }
+      initContainers:
+        - name: pull # Its image has PyTorch, which many of OPUS-MT's checkpoints need.
+          image: registry.example/tolka-convert:0.5.0
+          command: [sh, -c]
+          args: ['for name in $(echo "$TOLKA_MODEL $TOLKA_LANGUAGES" | tr :, " "); do case $name in all | en) ;; *) tolka pull "$name" || exit ;; esac; done']
+          envFrom: &settings # The secret is for any other setting, such as TOLKA_MODEL or TOLKA_RATE_STORAGE.
+            - configMapRef: { name: tolka-settings }
+            - secretRef: { name: tolka, optional: true }
+          resources:
+            requests: { cpu: "2", memory: 2Gi }
+            limits: { cpu: "2", memory: 12Gi } # Converting takes up to four times a checkpoint's size in float32.
+          securityContext: &restricted
+            allowPrivilegeEscalation: false
+            capabilities: { drop: [ALL] }
+          volumeMounts: &data
+            - { name: data, mountPath: /data }
       containers:
         - name: tolka
-          image: registry.example/tolka:0.4.0
-          env:
-            - { name: TOLKA_DOWNLOADS, value: /downloads }
-          envFrom: # For any other setting, such as TOLKA_MODEL or TOLKA_RATE_STORAGE.
-            - secretRef: { name: tolka, optional: true }
+          image: registry.example/tolka:0.5.0
+          envFrom: *settings
           ports:
             - { name: http, containerPort: 8000 }
           resources:
-            requests: { cpu: "2", memory: 1Gi }
-            limits: { cpu: "2", memory: 2Gi } # There is a worker for each CPU. Converting a model takes the most memory.
-          startupProbe: # A new pod downloads and converts its models.
+            requests: { cpu: "2", memory: 2Gi }
+            limits: { cpu: "2", memory: 5Gi } # There is a worker for each CPU.
+          startupProbe: # With no model named, a new pod downloads and converts the default one.
             httpGet: { path: /health, port: http }
             periodSeconds: 5
             failureThreshold: 180
@@ -46,20 +67,25 @@ spec:
           lifecycle:
             preStop: # Until the Service has stopped sending requests.
               exec: { command: [sleep, "10"] }
-          securityContext:
-            allowPrivilegeEscalation: false
-            capabilities: { drop: [ALL] }
-          volumeMounts:
-            - { name: data, mountPath: /data }
-            - { name: downloads, mountPath: /downloads }
+          securityContext: *restricted
+          volumeMounts: *data
       volumes:
         - { name: data, emptyDir: {} }
-        - { name: downloads, persistentVolumeClaim: { claimName: tolka-downloads } }
 ---
 apiVersion: v1
 kind: Service
 metadata:
   name: tolka
+spec:
+  selector: { app.kubernetes.io/name: tolka }
+  sessionAffinity: ClientIP # Only the pod that translated a file has it.
+  ports:
+    - { name: http, port: 80, targetPort: http }
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: tolka-text # For clients that send no files. It spreads one client's connections over all pods.
 spec:
   selector: { app.kubernetes.io/name: tolka }
   ports:
@@ -87,12 +113,3 @@ spec:
   maxUnavailable: 1
   selector:
     matchLabels: { app.kubernetes.io/name: tolka }
----
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata:
-  name: tolka-downloads
-spec:
-  accessModes: [ReadWriteMany] # Any replica may be asked for a file that another translated.
-  resources:
-    requests: { storage: 2Gi }

@@ -1,6 +1,7 @@
 """What is in deploy/, with real replicas, a real nginx and a real Redis."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -105,9 +106,31 @@ def test_the_manifests_fit_the_kubernetes_schema(version):
     resources = list(yaml.safe_load_all((DEPLOY / "kubernetes/tolka.yaml").read_text()))
     for resource in resources:
         kubernetes_validate.validate(resource, version, strict=True)
-    resources[0]["spec"]["template"]["spec"]["containers"][0]["livenesProbe"] = {}
+    resources[1]["spec"]["template"]["spec"]["containers"][0]["livenesProbe"] = {}
     with pytest.raises(kubernetes_validate.ValidationError):
-        kubernetes_validate.validate(resources[0], version, strict=True)
+        kubernetes_validate.validate(resources[1], version, strict=True)
+
+
+def test_the_pod_needs_no_shared_volume_and_has_room_for_its_models(tmp_path):
+    settings, deployment, *others = yaml.safe_load_all((DEPLOY / "kubernetes/tolka.yaml").read_text())
+    pod = deployment["spec"]["template"]["spec"]
+    assert "PersistentVolumeClaim" not in [resource["kind"] for resource in others]
+    gibibytes = int(pod["containers"][0]["resources"]["limits"]["memory"].removesuffix("Gi"))
+    assert gibibytes * 1024 > 2 * int(settings["data"]["TOLKA_MODEL_MEMORY"])
+    (pull,) = pod["initContainers"]
+    (tmp_path / "tolka").write_text('#!/bin/sh\necho "$@"')
+    (tmp_path / "tolka").chmod(0o755)
+    variables = {"PATH": f"{tmp_path}:{os.defpath}", "TOLKA_MODEL": "a/b:fi-sv", "TOLKA_LANGUAGES": "de,en,all"}
+    printed = subprocess.check_output([*pull["command"], *pull["args"]], env=variables, text=True)
+    assert printed.splitlines() == ["pull a/b", "pull fi-sv", "pull de"]
+
+
+def test_the_page_may_call_through_nginx_and_other_sites_may_not(site):
+    origins = (str(site[0].base_url).rstrip("/"), "https://other.example")
+    assert [site[0].post("/translate", data=REQUEST, headers={"Origin": each}).status_code for each in origins] == [
+        200,
+        403,
+    ]
 
 
 def test_the_dashboard_reads_metrics_that_exist(server):

@@ -9,9 +9,9 @@ import sys
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
-from tests.support.checkpoints import FAMILIES, their_input
+from tests.support.checkpoints import FAMILIES, pieces, their_input
 from tests.support.paths import RECIPES
 from tests.support.samples import PAIRS
 from tests.support.tiny import forced_steps, normalised, open_graphs, search_all
@@ -127,3 +127,30 @@ def test_a_pickle_without_pytorch_names_the_extra(pickled, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ModelError, match=r"\[convert\].*docker compose run"):
         import_model(pickled, "a")
+
+
+def test_a_tied_checkpoints_untrained_output_layer_is_ignored(checkpoint, tmp_path):
+    folder = shutil.copytree(checkpoint("marian")[0], tmp_path / "junk")
+    tensors = load_file(folder / "model.safetensors")
+    junk = torch.randn(tensors["final_logits_bias"].shape[1], 32)
+    save_file(tensors | {"lm_head.weight": junk}, folder / "model.safetensors")
+    np.testing.assert_equal(import_model(folder, "a").weights, import_model(checkpoint("marian")[0], "a").weights)
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"tie_word_embeddings": False}))
+    np.testing.assert_equal(import_model(folder, "a").weights["output.weight"], junk.numpy())
+
+
+def test_a_vocabulary_that_is_not_its_sentencepiece_models_is_refused(checkpoint, tmp_path):
+    folder = shutil.copytree(checkpoint("marian")[0], tmp_path / "other")
+    pieces(folder / "source.spm", ["오늘은 비가 옵니다.", "우리는 작은 집에서 삽니다.", "고양이가 정원에서 잠을 잔다."])
+    with pytest.raises(ModelError, match="commoner pieces of its source SentencePiece model"):
+        import_model(folder, "a")
+
+
+def test_search_limits_and_alignment_are_the_familys(checkpoint, t5, tmp_path):
+    folder = shutil.copytree(checkpoint("marian")[0], tmp_path / "aligned")
+    (folder / "README.md").write_text("* model: transformer-align\n")
+    plain, aligned = (import_model(each, "a").description for each in (checkpoint("marian")[0], folder))
+    limits = [(each.search.max_source_tokens, each.search.max_target_tokens) for each in (plain, t5.description)]
+    assert limits == [(128, 512), (80, 112)] and t5.description.invention and not plain.invention
+    assert (plain.alignment.layers, aligned.alignment.layers) == ("first_third", "last")

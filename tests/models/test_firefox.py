@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import subprocess
 import sys
 
@@ -27,6 +28,11 @@ SHAPES = {
 MODEL, VOCABULARY = "model.deen.intgemm.alphas.bin", "vocab.deen.spm"
 
 
+def spelled(text):
+    """fxtranslate leaves byte pieces as their names."""
+    return re.sub(rb"<0x(..)>", lambda match: bytes([int(match[1], 16)]), text.encode()).decode()
+
+
 @pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)
 def test_output_equals_fxtranslates(shape, tmp_path):
     files, sentences = firefox_files(shape), list(shape.sentences)
@@ -37,7 +43,7 @@ def test_output_equals_fxtranslates(shape, tmp_path):
         with Translator(folder, 1, precision=precision, home=tmp_path) as translator:
             ours = [result.text for result in translator.translate(sentences, *shape.pair.split("-"))]
             (bundle,) = translator.catalogue.bundles.values()
-        assert ours == [*map(theirs.translate, sentences)] == [*shape.sentences.values()]
+        assert ours == [spelled(theirs.translate(text)) for text in sentences] == [*shape.sentences.values()]
     assert bundle.size() < 1.1 * sum(map(len, files.values())) + 2e6 * (shape.tables - 1)
     assert (bundle.description.search.beam, bundle.description.licence) == (1, "MPL-2.0")
 

@@ -9,11 +9,13 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
+from tests.support.commands import tolka
 from tests.support.paths import RELEASED
 from tests.support.tiny import tiny_model
 from tolka import ModelError, Translator
 from tolka_models.bundle import Bundle, Model
-from tolka_models.files import make_once
+from tolka_models.files import digest, make_once
+from tolka_models.graph import graphs_for
 from tolka_models.overlay import TABLES, apply_overlay, write_overlay
 from tolka_models.sources.local import OVERLAYS
 from tolka_models.spec import RescoredPVQ
@@ -101,6 +103,61 @@ def test_a_replaced_bundle_gets_new_graphs(tmp_path):
         with Translator(make_once(tmp_path / "bundle", tiny_model(seed).write), 1, repair=False) as translator:
             results += translator.translate(["Anna"], "en", "xx")
     assert results[0].text != results[1].text
+
+
+@pytest.mark.parametrize("file", ["weights.bin", "tables.safetensors", "plan.json", "checksum"])
+def test_damaged_graphs_are_rebuilt(tmp_path, file):
+    bundle = Bundle(make_once(tmp_path / "bundle", tiny_model(width=128).write))
+    path = graphs_for(bundle, "cut", "int8", Store(tmp_path)) / file
+    whole = path.read_bytes()
+    path.write_bytes(whole[: len(whole) // 2].ljust(len(whole), b"\0"))
+    Translator(bundle.folder, 1, home=tmp_path).close()
+    assert path.read_bytes() == whole
+
+
+def test_stale_graphs_and_drafts_go_and_live_ones_stay(tmp_path):
+    store, (first, second) = (
+        Store(tmp_path),
+        (Bundle(make_once(tmp_path / f"{n}", tiny_model(n).write)) for n in (1, 2)),
+    )
+    kept = [graphs_for(first, "cut", "int8", store), graphs_for(second, "cut", "int8", store)]
+    assert all(path.exists() for path in kept)  # Though they have one name.
+    shutil.rmtree(first.folder)
+    for left in ("graphs/tiny-cut-int8-0123456789ab", "bundles/.killed-0123456789ab.draft"):
+        (tmp_path / left).mkdir(parents=True)
+    kept[0] = graphs_for(second, "whole", "int8", store)
+    assert {*tmp_path.glob("graphs/*/"), *tmp_path.glob("bundles/*/")} == set(kept)
+
+
+def test_a_new_importer_renews_a_folders_bundle(checkpoint, tmp_path, monkeypatch):
+    old = Store(tmp_path).open(checkpoint("marian")[0])
+    monkeypatch.setattr("tolka_models.store.IMPORTER_VERSION", old.origin.importer + 1)
+    assert Store(tmp_path).is_outdated(old)
+    assert Store(tmp_path).open(checkpoint("marian")[0]).origin.importer == old.origin.importer + 1
+
+
+def test_a_store_of_release_0_4_serves_without_the_hub(tmp_path):
+    """It named a bundle by a digest of the model's name alone, and recorded no origin."""
+    name, label = "Helsinki-NLP/opus-mt-de-en", "Helsinki-NLP--opus-mt-de-en"
+    folder = shutil.copytree(RELEASED / "3-marian/bundle", tmp_path / f"bundles/{label}-{digest(name)[:12]}")
+    manifest = json.loads((folder / "manifest.json").read_bytes())
+    manifest["model"]["name"] = name
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    (tmp_path / "installed").mkdir()
+    (tmp_path / "installed" / label).write_text(f"bundles/{folder.name}")
+    for model in ([], ["--model", "de-en"], ["--model", name]):
+        done = tolka(
+            "translate",
+            "--from",
+            "de",
+            "--to",
+            "en",
+            *model,
+            stdin=b"Vielen Dank.",
+            TOLKA_HOME=tmp_path,
+            HF_HUB_OFFLINE=1,
+        )
+        assert done.stdout == b"Thank you very much." and b"pull it again to renew it" in done.stderr
 
 
 def test_an_overlay_fits_only_its_own_base(tmp_path):

@@ -132,7 +132,9 @@ def _trained(spec, sources, targets):
     torch.manual_seed(0)
     network = Network(spec)
     torch.nn.init.normal_(network.embedding.weight, std=spec.width**-0.5)
-    optimizer = torch.optim.Adam(network.parameters(), 0.3 / spec.width / spec.encoder_layers**0.5, fused=True)
+    for name, weight in network.named_parameters():  # So that a deep post-norm model learns with no warm-up.
+        weight.data *= 0.2 if name.endswith(("output.weight", "down.weight")) else 1
+    optimizer = torch.optim.Adam(network.parameters(), 0.3 / spec.width / spec.encoder_layers, (0.8, 0.98), fused=True)
     for _ in range(400):
         logits = network.logits(network(sources, _previous(targets)))
         losses = torch.nn.functional.cross_entropy(logits.mT, targets, ignore_index=PAD, reduction="none")

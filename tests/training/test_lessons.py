@@ -6,9 +6,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.architectures import BOTH
 from tests.support.samples import SENTENCES, many_sentences
 from tests.support.tiny import network_log_probs, tiny_model
-from tolka import InputError
+from tolka import InputError, Translator
 from tolka_models.tokenizer import Pair
 from tolka_train.corpus import Corpus
 from tolka_train.encodings import Encodings, write_encodings
@@ -52,6 +53,22 @@ def test_lessons_hold_the_teachers_own_distributions(store, t5, tmp_path, beam):
     network = Network.of(t5)
     exact = network.logits(network(batch.source, batch.previous)).softmax(-1).gather(-1, words)
     assert (exact - shares)[machine].abs().sum(1).mean() < 0.15  # The engine runs in int8, and keeps 16 words.
+
+
+def test_a_bidirectional_teachers_choices_are_in_reading_order(tmp_path):
+    model = tiny_model(**BOTH, output_bias=True)
+    model.weights["output_bias"][1] = 1.5
+    model.write(tmp_path)
+    with Translator(tmp_path, 1) as translator:
+        search = model.description.search.model_copy(update={"beam": 2, "margin": None})
+        results = translator.decode(many_sentences(20), "en", "xx", search, choices=16, verbatim=True)
+    found = [
+        hypothesis for result in results for hypothesis in result.sentences[0].hypotheses if not hypothesis.truncated
+    ]
+    assert any(hypothesis.backward and hypothesis.tokens != hypothesis.tokens[::-1] for hypothesis in found)
+    for hypothesis in found:  # Each direction is greedy, but may not end at once.
+        best = [next(word for word in words if word != 1) for words in hypothesis.choices.words[:-1].tolist()]
+        assert best == list(hypothesis.tokens) and hypothesis.choices.words[-1, 0] == 1
 
 
 def test_lessons_are_made_once_for_the_same_teacher_and_text(checkpoint, store, tmp_path):

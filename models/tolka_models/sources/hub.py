@@ -63,12 +63,13 @@ def _download(name: str, folder: Path) -> Model:
 def _fetch(name: str, revision: str | None, *patterns: str) -> Path:
     """The folder of that revision, which is named after its commit."""
     from huggingface_hub import snapshot_download  # Slow to import, and seldom needed.
-    from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
+    from huggingface_hub.errors import GatedRepoError, HfHubHTTPError
 
     try:
         return Path(with_retries(partial(snapshot_download, name, revision=revision, allow_patterns=list(patterns))))
     except Exception as error:  # The hub client's failures share no narrower base.
         # For a repository that does not exist, the hub answers 401, which its client calls a wrong password.
-        if isinstance(error, RepositoryNotFoundError) and not isinstance(error, GatedRepoError):
+        missing = isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 404)
+        if missing and not isinstance(error, GatedRepoError) and "Invalid credentials" not in str(error):
             raise NotFoundError(f"The Hugging Face hub has no public model named {name}") from error
         raise DownloadError(f"Cannot download {name} from the Hugging Face hub: {describe(error)}") from error

@@ -48,7 +48,7 @@ def create_app(translator: Translator, settings: ServerSettings | None = None) -
         sweeping.cancel()
 
     app = FastAPI(title="Tolka", version=version("tolka"), redoc_url=None, redirect_slashes=False, lifespan=lifespan)
-    app.state.file_jobs = jobs
+    app.state.service, app.state.file_jobs = service, jobs
     for router in (
         libretranslate.routes(service),
         files.routes(service, jobs),

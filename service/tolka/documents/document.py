@@ -11,6 +11,7 @@ from tolka.pipeline.request import Translation
 
 MAX_TEXT_BYTES = 20_000_000  # Of a file that is read whole, or of an archive's XML parts together.
 MAX_NESTING = 200
+MAX_TAGS = 1_000_000  # Each takes far more memory than its few bytes.
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,12 @@ class Lines:
             return self.encoded("".join([*parts, self.text[position:]]))
 
         return Document([passage for _, _, passage in places], write)
+
+
+def check_tags(count: int) -> None:
+    """`count` is that of the character `<`."""
+    if count > MAX_TAGS:
+        raise InputError(f"it has more than {MAX_TAGS} tags")
 
 
 def language_to_state(stated: str, original: Original) -> str:

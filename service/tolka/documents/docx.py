@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from lxml import etree
 
 from tolka.documents import xml
-from tolka.documents.document import MAX_TEXT_BYTES, Document, Original
+from tolka.documents.document import MAX_TEXT_BYTES, Document, Original, check_tags
 from tolka.documents.xml import Element
 from tolka.errors import InputError
 from tolka.pipeline.passage import Ends, Item, Kind, Passage, Tag
@@ -49,12 +49,14 @@ def read(original: Original) -> Document:
             raise InputError(f"unzipped, its text has more than {MAX_TEXT_BYTES} bytes")
         if not any(part.filename.startswith("word/document") for part in parts) or archive.testzip():
             raise zipfile.BadZipFile("a part is missing or corrupt")
-        roots = {part.filename: xml.parse(archive.read(part)) for part in parts}
+        texts = {part.filename: archive.read(part) for part in parts}
+        check_tags(sum(text.count(b"<") for text in texts.values()))
+        roots = {name: xml.parse(text) for name, text in texts.items()}
     except InputError:
         raise
     except _DAMAGED as error:
         raise InputError(f"it is not a Word document, or is damaged or encrypted: {error}") from None
-    paragraphs = [Paragraph(p) for root in roots.values() for p in root.iter(f"{{{etree.QName(root).namespace}}}p")]
+    paragraphs = [Paragraph(element) for root in roots.values() for element in _with_words(root)]
 
     def write(translations: Sequence[Translation]) -> bytes:
         for paragraph, translation in zip(paragraphs, translations, strict=True):
@@ -67,6 +69,14 @@ def read(original: Original) -> Document:
         return output.getvalue()
 
     return Document([Passage(paragraph.items, Ends.STOPS) for paragraph in paragraphs], write)
+
+
+def _with_words(root: Element) -> Iterator[Element]:
+    """The paragraphs that may have something to translate. The others stay as they are."""
+    paragraph, text = (f"{{{etree.QName(root).namespace}}}{name}" for name in "pt")
+    for element in root.iter(paragraph):
+        if len(element) and any(map(str.isalpha, "".join(each.text or "" for each in element.iter(text)))):
+            yield element
 
 
 class Paragraph:

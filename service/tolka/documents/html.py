@@ -10,7 +10,7 @@ from html.parser import HTMLParser
 from itertools import pairwise
 from typing import NamedTuple
 
-from tolka.documents.document import MAX_NESTING, Document, Original
+from tolka.documents.document import MAX_NESTING, Document, Original, check_tags
 from tolka.errors import InputError
 from tolka.pipeline.passage import Ends, Item, Kind, Passage, Tag
 from tolka.pipeline.request import Translation
@@ -201,7 +201,7 @@ def _write(escapes: dict[int, str], items: Sequence[Item]) -> str:
 
 def read(original: Original) -> Document:
     """The result is in the encoding that the page declares, or else in UTF-8."""
-    source = original.text()
+    check_tags((source := original.text()).count("<"))
     encoding = "utf-8-sig" if original.data.startswith(codecs.BOM_UTF8) else "utf-8"
     if encoding == "utf-8" and (declared := _CHARSET.search(source, 0, 4096)):
         try:

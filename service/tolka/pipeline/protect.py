@@ -46,7 +46,8 @@ _NO_JOINERS = str.maketrans("", "", "\u200c\u200d")  # Part of the spelling of P
 # A word or a symbol. In a script without spaces, each character.
 _UNIT = regex.compile(
     rf"(?P<word>{UNSPACED.pattern}\p{{M}}*+|(?:(?!{UNSPACED.pattern})"
-    r"[\p{L}\p{N}]\p{M}*+[\u200c\u200d]?)+)(?![\ufe0f\u20e3])|(?!\s)\X"
+    r"[\p{L}\p{N}]\p{M}*+[\u200c\u200d]?)+)(?![\ufe0f\u20e3])"
+    r"|\p{Regional_Indicator}{1,2}[\p{M}\u200d]*+|(?!\s)\X"  # At each flag, \X would count all flags before it.
 )
 _DECORATION = regex.compile(  # Not signs such as ™ and ℃, which belong to a word.
     r"(?![\p{InLetterlikeSymbols}\p{InCJKCompatibility}©®°])"

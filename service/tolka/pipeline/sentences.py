@@ -21,7 +21,7 @@ from tolka_models.bundle import SearchDefaults
 
 REPAIR_BEAM = 6
 REPAIR_CHOICES = 4
-REPAIR_BUDGET = 80  # For each token of a sentence and 8 more, so many tokens may be written in repairing it.
+REPAIR_BUDGET = 40  # For each token of a sentence and 8 more, so many tokens may be written in repairing it.
 LONG = 100  # Characters. Without a comma or conjunction, only a longer sentence is halved to repair it.
 QUOTED = 40  # Characters of its sentence in a warning.
 

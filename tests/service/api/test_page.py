@@ -5,6 +5,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.publishers import running_publisher
+
 NO_OTHER_HOST = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 expect.set_options(timeout=30_000)
 
@@ -74,3 +76,17 @@ def test_on_a_phone_in_the_dark(page):
     above, below = (pane.bounding_box() for pane in page.locator(".pane").all())
     assert below["y"] >= above["y"] + above["height"] and page.evaluate("document.documentElement.scrollWidth") == 320
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
+
+
+def test_another_sites_page_cannot_post_a_form(browser, server):
+    fields = "".join(
+        f'<input name="{name}" value="{value}">' for name, value in [("q", "Hi"), ("source", "en"), ("target", "de")]
+    )
+    with running_publisher() as site, browser.new_context() as context:
+        site.files["/form.html"] = (
+            f'<!doctype html><form method="post" action="{server.url}/translate">{fields}<button>Go'.encode()
+        )
+        (page := context.new_page()).goto(f"{site.url}/form.html")
+        with page.expect_response(lambda response: response.request.method == "POST") as posted:
+            page.click("button")
+        assert posted.value.status == 403

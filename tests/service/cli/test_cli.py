@@ -93,3 +93,20 @@ def test_onnx_runtime_starts_no_usage_reporting(tiny_bundle, tmp_path):
 def test_every_server_setting_has_a_variable():
     variables = {option.opts[0]: option.envvar for option in main.commands["serve"].params}
     assert variables["--batch-rows"] == "TOLKA_BATCH_ROWS" and all(variables.values())
+
+
+@pytest.mark.parametrize("again", [["--to", "fr"], ["--column", "a", "--column=b"], ["-o", "a", "--output", "b"]])
+def test_an_option_that_takes_one_value_is_not_given_two(again):
+    done = tolka(*GERMAN, *again)
+    assert done.returncode == 2 and b"is given 2 times" in done.stderr
+
+
+def test_a_pairs_glossary_serves_its_regions_and_an_idle_one_is_named(tmp_path):
+    for name, terms in {"de": "house\tGebäude", "fr": "house\tmanoir", "empty": "\r\n"}.items():
+        (tmp_path / name).write_text(terms, "utf-8")
+    glossaries = [
+        f"--glossary={pair}{tmp_path / name}" for pair, name in [("en-de=", "de"), ("en-fr=", "fr"), ("", "empty")]
+    ]
+    done = tolka("translate", "--from", "en-US", "--to", "de_CH", *glossaries, stdin=b"The house is wonderful.")
+    assert done.stdout.decode() == "Das Gebäude ist wunderbar."
+    assert b"empty has no terms" in done.stderr and b"en-fr is not used" in done.stderr

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 from contextlib import suppress
+from unittest.mock import Mock
 
 import psutil
 import pyarrow
@@ -15,6 +16,7 @@ from pyarrow import parquet
 from tests.support.commands import GERMAN, TOLKA, tolka
 from tests.support.samples import many_sentences
 from tests.support.server import until
+from tolka.cluster import actor
 
 OWN_PIPELINE = """
 import ray
@@ -63,8 +65,8 @@ def test_a_killed_worker_and_a_killed_job_change_nothing(translator, tmp_path):
     with psutil.Popen(command, env=variables) as driver:
         until(lambda: len(parts()) > len(finished), 180)
         assert finished.items() <= parts().items()
-        for actor in actors(driver)[:1] or pytest.fail("No worker is running"):
-            actor.kill()
+        for worker in actors(driver)[:1] or pytest.fail("No worker is running"):
+            worker.kill()
         assert driver.wait(300) == 0
     expected = "".join(result.text for result in translator.translate(lines, "en", "de", 1))
     assert (tmp_path / "out").read_bytes().decode() == expected and not parts()
@@ -81,6 +83,21 @@ def test_a_folder_of_tables_is_as_in_one_process(tiny_bundle, tmp_path):
     assert b"b.parquet, row 2" in alone.stderr and alone.stderr in shared.stderr
     for name in ("a.jsonl", "deeper/b.parquet"):
         assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "2" / name).read_bytes()
+
+
+def test_a_pairs_glossary_reaches_the_actors(tmp_path):
+    (tmp_path / "in.txt").write_text("The house is wonderful.")
+    (tmp_path / "terms").write_text("house\tGebäude", "utf-8")
+    tolka(*GERMAN, tmp_path / "in.txt", "-o", tmp_path / "out", "--ray", "local", f"--glossary=en-de={tmp_path}/terms")
+    assert (tmp_path / "out").read_text("utf-8") == "Das Gebäude ist wunderbar."
+
+
+@pytest.mark.parametrize(("resources", "device"), [({"CPU": 1}, "cpu"), ({"CPU": 1, "GPU": 1}, "auto")])
+def test_an_actor_takes_no_gpu_that_it_was_not_given(monkeypatch, resources, device):
+    monkeypatch.setattr(actor.ray, "get_runtime_context", lambda: Mock(get_assigned_resources=lambda: resources))
+    monkeypatch.setattr(actor, "Translator", translator := Mock())
+    actor.TranslateBatch([], "en", "de", device="auto")
+    assert translator.call_args.kwargs["device"] == device
 
 
 def test_the_actor_works_in_a_pipeline_of_ones_own():

@@ -54,3 +54,15 @@ def test_a_file_has_one_language(translator, tmp_path):
     (tmp_path / "in.txt").write_text("The house is wonderful.\nMerci\n")
     translator.translate_file(tmp_path / "in.txt", tmp_path / "out.txt", "auto", "de")
     assert (tmp_path / "out.txt").read_text().startswith("Das Haus ist wunderbar.\n")
+
+
+@pytest.mark.parametrize("stranger", ["Giovanni Rossi", FRENCH, "今日は雨です。"])
+def test_a_text_with_no_model_comes_back_with_a_warning_and_the_others_are_served(translator, stranger):
+    house, other = translator.translate(["The house is wonderful.", stranger], "auto", "de")
+    assert (house.text, house.warnings) == ("Das Haus ist wunderbar.", ())
+    assert (other.text, other.faults) == (stranger, ("untranslated",))
+    assert f"run: tolka pull {other.detected.language}-en" in other.warnings[0]
+
+
+def test_a_foreign_name_alone_is_not_refused(translator):
+    assert translator.translate(["Giovanni Rossi"], "auto", "de")[0].text == "Giovanni Rossi"

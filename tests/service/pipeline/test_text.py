@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.samples import many_sentences
-from tolka import InputError
+from tests.support.scripted import scripted
+from tolka import InputError, Translator
 from tolka.pipeline.segments import split
 
 PARTS = [
@@ -117,3 +118,31 @@ def test_alternatives_differ_and_keep_the_layout(translator):
 def test_bad_arguments_are_named(translator, arguments, message):
     with pytest.raises(InputError, match=message):
         translator.translate(*arguments)
+
+
+def test_a_long_line_is_split_as_its_parts_are():
+    texts = [f'Dr. Weber said: "{text}" {text}' for text in many_sentences(300)]
+    assert sentences(" ".join(texts), 999) == [sentence for text in texts for sentence in sentences(text, 999)]
+    assert sentences("今日は雨です。" * 2000, 999) == ["今日は雨です。"] * 2000
+
+
+def test_flags_come_back_whole(translator):
+    flags = "🇩🇪🇫🇷🇯" * 99
+    assert translator.translate([f"{flags} Thank you."], "en", "fr")[0].text.startswith(f"{flags} ")
+
+
+def test_a_sentences_repairs_are_bounded(translator):
+    prompts, words = [], [*"abcdefghij"] * 3
+
+    def loop(prompt):
+        prompts.append(prompt)
+        return "immer wieder " * 40
+
+    result = scripted(translator, " ".join(words), loop)
+    assert result.text == " ".join(words) and result.faults and len(prompts) < 20
+
+
+def test_invented_text_is_reported_even_without_repairs():
+    with Translator(device="cpu", repair=False) as translator:
+        results = translator.translate(["I can't recommend this hotel.", "I hated this hotel."], "en", "de")
+    assert all("invented" in result.faults for result in results)

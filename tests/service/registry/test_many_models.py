@@ -15,7 +15,6 @@ from tolka.api.app import create_app
 from tolka.cli import main
 from tolka.registry import manager
 from tolka_models.files import make_once
-from tolka_models.languages import by_standard_code, closest
 
 
 @pytest.fixture(scope="module")
@@ -85,11 +84,3 @@ def test_an_installed_folder_that_has_gone_is_named(bundles, tmp_path, caplog):
     shutil.rmtree(bundles[1])
     with pytest.raises(ModelError, match="Cannot read"):
         Translator(home=tmp_path / "home")
-
-
-def test_language_codes():
-    codes = by_standard_code(dict.fromkeys(["deu_Latn", "zho_Hans", "zho_Hant", "arb_Arab", "por", "pob", "nob_Latn"]))
-    assert list(codes) == ["de", "zh", "zh-Hant", "ar", "pt", "pt-BR", "nb"]
-    found = {"DE": "de", "de_CH": "de", "zh-TW": "zh-Hant", "zt": "zh-Hant", "zh-Hans": "zh", "PT-BR": "pt-BR"}
-    found |= {"no": "nb", "nl": None, "": None, "../x": None}
-    assert {code: closest(code, codes) for code in found} == found
