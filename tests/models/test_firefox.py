@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import re
 import subprocess
 import sys
 
@@ -12,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.firefox import GERMAN, Shape, firefox_files, firefox_spec, write_folder
+from tests.support.firefox import GERMAN, Shape, firefox_files, firefox_spec, spelled, write_folder
 from tolka import ModelError, Translator
 from tolka_models.importers.marian_binary import read_items
 from tolka_models.positions import sinusoids
@@ -26,11 +25,6 @@ SHAPES = {
     "small": Shape(),
 }
 MODEL, VOCABULARY = "model.deen.intgemm.alphas.bin", "vocab.deen.spm"
-
-
-def spelled(text):
-    """fxtranslate leaves byte pieces as their names."""
-    return re.sub(rb"<0x(..)>", lambda match: bytes([int(match[1], 16)]), text.encode()).decode()
 
 
 @pytest.mark.parametrize("shape", SHAPES.values(), ids=SHAPES)

@@ -2,6 +2,7 @@
 
 import functools
 import io
+import re
 import struct
 from dataclasses import dataclass
 
@@ -84,6 +85,11 @@ def firefox_files(shape):
     codes, vocabularies = shape.pair.replace("-", ""), [_padded(proto, shape.pieces) for proto in learned]
     names = [f"{side}vocab.{codes}.spm" for side in (("src", "trg") if shape.vocabularies == 2 else ("", ""))]
     return {f"model.{codes}.intgemm.alphas.bin": model_file(items)} | dict(zip(names, vocabularies, strict=True))
+
+
+def spelled(text):
+    """fxtranslate leaves byte pieces as their names."""
+    return re.sub(rb"<0x(..)>", lambda match: bytes([int(match[1], 16)]), text.encode()).decode(errors="ignore")
 
 
 def write_folder(folder, files):

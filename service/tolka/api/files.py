@@ -39,7 +39,8 @@ def routes(service: Service, jobs: FileJobs) -> APIRouter:
         """Translate a document. The reply comes when it is done."""
         async with service.admit(request, KEY_SCHEME, upload=True) as call:
             asked = checked(call.fields, FileRequest)
-            options = FileOptions(upload_format(name := asked.file.filename or ""), asked.encoding)
+            name, max_marks = asked.file.filename or "", service.settings.max_marks
+            options = FileOptions(upload_format(name), asked.encoding, max_marks=max_marks)
             upload = Upload(asked.file.file, name, options, asked.source, asked.target)
             download, warnings = await while_connected(request, jobs.translate(call, upload))
         url = request.url_for("download_file", name=quote(download))

@@ -14,6 +14,7 @@ class ServerSettings:
 
     max_body_bytes: int = 1_000_000
     max_file_bytes: int = 10_000_000
+    max_marks: int = 350_000
     max_texts: int = 10_000
     max_requests: int = 1000
     api_keys: Mapping[str, str | None] = field(default_factory=dict)  # Each with its own rate limit, if it has one.

@@ -26,6 +26,7 @@ from tolka.translator import Translator
 @setting("--sentence-cache", type=click.IntRange(0), default=SENTENCE_CACHE, help="MB of recent results, a model.")
 @setting("--max-body-bytes", type=POSITIVE, default=ServerSettings.max_body_bytes, help="The largest request.")
 @setting("--max-file-bytes", type=POSITIVE, default=ServerSettings.max_file_bytes, help="The largest upload.")
+@setting("--max-marks", type=POSITIVE, default=ServerSettings.max_marks, help="The most tags and lines in a document.")
 @setting("--max-texts", type=POSITIVE, default=ServerSettings.max_texts, help="The most texts in a request.")
 @setting("--max-requests", type=POSITIVE, default=ServerSettings.max_requests, help="The most requests in progress.")
 @setting("--max-queue", type=POSITIVE, default=MAX_QUEUE, help="The most sentences in a request, and in a lane.")

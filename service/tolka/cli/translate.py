@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -40,7 +39,7 @@ Files = Sequence[tuple[Path, Any]]  # Each with its output.
 @engine_settings
 def translate(file: Path, output: Path | None, ray: str | None, glossary: tuple[str, ...], **engine: Any) -> None:
     """Translate FILE, or stdin: plain text line for line, a document, or a column."""
-    options = FileOptions(**{field.name: engine.pop(field.name) for field in fields(FileOptions)})
+    options = FileOptions(*(engine.pop(name) for name in ("format", "encoding", "column")))
     request = {name: engine.pop(name) for name in ("source", "target", "beam")}
     glossaries = read_glossaries(glossary)
     request["glossary"] = glossaries.pop("", None)

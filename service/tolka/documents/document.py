@@ -1,7 +1,7 @@
 """What every format's reader takes and gives."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from tolka.documents.plain import decoded
@@ -11,7 +11,7 @@ from tolka.pipeline.request import Translation
 
 MAX_TEXT_BYTES = 20_000_000  # Of a file that is read whole, or of an archive's XML parts together.
 MAX_NESTING = 200
-MAX_TAGS = 1_000_000  # Each takes far more memory than its few bytes.
+MAX_MARKS = 5_000_000  # Tags and the like. Each can take 700 bytes of memory, however few it has in the file.
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,16 @@ class Original:
     encoding: str
     source: str
     target: str
+    max_marks: int = MAX_MARKS
 
     def text(self) -> str:
         return decoded(self.data, self.encoding)
+
+    def check_marks(self, characters: bytes, weight: int = 1, parts: Collection[bytes] = ()) -> None:
+        """Before parsing. Each of `characters` in the file, or in its unzipped `parts`, counts as `weight` marks."""
+        count = sum(data.count(character) for data in parts or [self.data] for character in characters)
+        if count * weight > self.max_marks:
+            raise InputError(f"it has {count} tags, lines or other marks, and the limit is {self.max_marks // weight}")
 
 
 @dataclass(frozen=True)
@@ -34,9 +41,13 @@ class Document:
 class Lines:
     """A file's text with line feeds alone, and the way back to its own line ends."""
 
-    def __init__(self, original: Original) -> None:
+    def __init__(self, original: Original, marks: bytes = b"", weight: int = 1) -> None:
+        """`marks` are the characters besides line ends that begin an element."""
         text = original.text()
         self._ending = match[0] if (match := re.search(r"\r\n?|\n", text)) else "\n"
+        original.check_marks(
+            marks + (b"\r" if original.data.count(b"\r") > original.data.count(b"\n") else b"\n"), weight
+        )
         self.text = re.sub(r"\r\n?", "\n", text)
 
     def encoded(self, text: str) -> bytes:
@@ -53,12 +64,6 @@ class Lines:
             return self.encoded("".join([*parts, self.text[position:]]))
 
         return Document([passage for _, _, passage in places], write)
-
-
-def check_tags(count: int) -> None:
-    """`count` is that of the character `<`."""
-    if count > MAX_TAGS:
-        raise InputError(f"it has more than {MAX_TAGS} tags")
 
 
 def language_to_state(stated: str, original: Original) -> str:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from lxml import etree
 
 from tolka.documents import xml
-from tolka.documents.document import MAX_TEXT_BYTES, Document, Original, check_tags
+from tolka.documents.document import MAX_TEXT_BYTES, Document, Original
 from tolka.documents.xml import Element
 from tolka.errors import InputError
 from tolka.pipeline.passage import Ends, Item, Kind, Passage, Tag
@@ -50,7 +50,7 @@ def read(original: Original) -> Document:
         if not any(part.filename.startswith("word/document") for part in parts) or archive.testzip():
             raise zipfile.BadZipFile("a part is missing or corrupt")
         texts = {part.filename: archive.read(part) for part in parts}
-        check_tags(sum(text.count(b"<") for text in texts.values()))
+        original.check_marks(b"<", parts=texts.values())
         roots = {name: xml.parse(text) for name, text in texts.items()}
     except InputError:
         raise

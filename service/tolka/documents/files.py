@@ -10,10 +10,10 @@ from typing import BinaryIO, Protocol
 from tqdm import tqdm
 
 from tolka.documents.columns import Column
-from tolka.documents.document import MAX_TEXT_BYTES, Document, Original
+from tolka.documents.document import MAX_MARKS, MAX_TEXT_BYTES, Document, Original
 from tolka.documents.formats import FORMATS, READERS, format_of
 from tolka.documents.output import open_output
-from tolka.documents.plain import TextFile
+from tolka.documents.plain import MAX_LINE, TextFile
 from tolka.errors import InputError
 from tolka.pipeline.passage import Passage, plain
 from tolka.pipeline.request import Translation
@@ -26,6 +26,7 @@ class FileOptions:
     format: str | None = None
     encoding: str = "utf-8-sig"
     column: str | None = None
+    max_marks: int = MAX_MARKS
 
 
 class SourceFile(Protocol):
@@ -74,8 +75,11 @@ def read_file(file: BinaryIO, name: str, options: FileOptions, source: str, targ
     module, function = READERS[format][0].split(".")
     try:
         data = _read_all(file, MAX_ARCHIVE_BYTES if format == "docx" else MAX_TEXT_BYTES)
-        original = Original(data, options.encoding, source.lower(), target.lower())
-        return WholeFile(getattr(import_module(f"tolka.documents.{module}"), function)(original))
+        original = Original(data, options.encoding, source.lower(), target.lower(), options.max_marks)
+        document: Document = getattr(import_module(f"tolka.documents.{module}"), function)(original)
+        if any(len(plain(passage.items)) > MAX_LINE for passage in document.passages):
+            raise InputError(f"it has a paragraph of more than {MAX_LINE} characters")
+        return WholeFile(document)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
 

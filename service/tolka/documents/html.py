@@ -3,14 +3,15 @@
 import codecs
 import html
 import re
+import sys
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from html.parser import HTMLParser
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
-from tolka.documents.document import MAX_NESTING, Document, Original, check_tags
+from tolka.documents.document import MAX_NESTING, Document, Original
 from tolka.errors import InputError
 from tolka.pipeline.passage import Ends, Item, Kind, Passage, Tag
 from tolka.pipeline.request import Translation
@@ -68,7 +69,7 @@ class _Tokenizer(HTMLParser):
 
     def _add(self, kind: str, name: str = "", kept: bool = False) -> None:
         line, column = self.getpos()
-        self.tokens.append(Token(kind, self._lines[line - 1] + column, name, kept))
+        self.tokens.append(Token(kind, self._lines[line - 1] + column, sys.intern(name), kept))
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]], kind: str = "start") -> None:
         values = {name: (value or "").lower().split() for name, value in attrs}
@@ -107,9 +108,10 @@ class Elements:
         self.references: dict[str, str] = {}  # How characters were escaped.
 
     def feed(self, source: str, tokens: Sequence[Token] = ()) -> None:
-        tokens = [Token("text", 0), *(tokens or _Tokenizer(source).tokens), Token("other", len(source))]
-        for token, following in pairwise(tokens):
+        ends = [Token("text", 0)], [Token("other", len(source))]
+        for token, following in pairwise(chain(ends[0], tokens or _Tokenizer(source).tokens, ends[1])):
             raw = source[token.start : following.start]
+            raw = sys.intern(raw) if len(raw) < 8 else raw  # A page has thousands of </p>.
             if token.kind == "text":
                 self._text(raw)
             elif token.kind == "end":
@@ -201,7 +203,8 @@ def _write(escapes: dict[int, str], items: Sequence[Item]) -> str:
 
 def read(original: Original) -> Document:
     """The result is in the encoding that the page declares, or else in UTF-8."""
-    check_tags((source := original.text()).count("<"))
+    original.check_marks(b"<")
+    source = original.text()
     encoding = "utf-8-sig" if original.data.startswith(codecs.BOM_UTF8) else "utf-8"
     if encoding == "utf-8" and (declared := _CHARSET.search(source, 0, 4096)):
         try:

@@ -49,7 +49,7 @@ _PARSER = _parser()
 
 
 def read(original: Original) -> Document:
-    lines = Lines(original)
+    lines = Lines(original, b"*_[<|`~", weight=5)
     text, skipped = lines.text, match[0].count("\n") if (match := _FRONT_MATTER.match(lines.text)) else 0
     starts = [0, *(match.end() for match in re.finditer("\n", text)), len(text)][skipped:]
     references: dict[str, object] = {}

@@ -16,11 +16,11 @@ _SPEAKER = re.compile(r"\n(?:<[^<>\n]*>)*(?:[-–—♪]|<v[ .])")
 
 
 def read_srt(original: Original) -> Document:
-    return _read(Lines(original), web=False)
+    return _read(Lines(original, b"<{"), web=False)
 
 
 def read_vtt(original: Original) -> Document:
-    lines = Lines(original)
+    lines = Lines(original, b"<{")
     if not lines.text.lstrip().startswith("WEBVTT"):
         raise InputError("it does not begin with WEBVTT")
     return _read(lines, web=True)

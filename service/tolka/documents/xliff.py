@@ -6,7 +6,7 @@ from copy import deepcopy
 from lxml import etree
 
 from tolka.documents import xml
-from tolka.documents.document import Document, Original, check_tags, language_to_state
+from tolka.documents.document import Document, Original, language_to_state
 from tolka.documents.xml import Element
 from tolka.errors import InputError
 from tolka.pipeline.passage import Item, Kind, Passage, Tag
@@ -17,7 +17,7 @@ _KINDS = {"bx": Kind.OPEN, "bpt": Kind.OPEN, "ex": Kind.CLOSE, "ept": Kind.CLOSE
 
 
 def read(original: Original) -> Document:
-    check_tags(original.data.count(b"<"))
+    original.check_marks(b"<")
     root = xml.parse(original.data, None if original.encoding == "utf-8-sig" else original.encoding)
     if xml.name(root) != "xliff" or not root.get("version", "1.2").startswith("1."):
         raise InputError("it is not XLIFF 1.2")

@@ -10,7 +10,6 @@ import pytest
 
 from tests.support.commands import GERMAN, TOLKA
 from tolka import InputError
-from tolka.documents.document import MAX_TAGS
 from tolka.documents.files import FileOptions, read_file
 from tolka_models.files import atomic_file
 
@@ -66,11 +65,26 @@ def test_paragraphs_without_words_are_not_passages():
     assert len(read("a.docx", docx("<w:p/><w:p><w:r/></w:p>" * 50_000 + "<w:p><w:r><w:t>Hi</w:t></w:r></w:p>"))) == 1
 
 
-@pytest.mark.parametrize("name", ["a.docx", "a.html", "a.xlf"])
-def test_too_many_tags_are_refused_before_they_are_parsed(name):
-    tags = "<w:p/>" * (MAX_TAGS + 1)
-    with pytest.raises(InputError, match=f"more than {MAX_TAGS} tags"):
-        read(name, docx(tags) if name == "a.docx" else tags.encode())
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a.docx", docx("<w:p/>" * 1000)),
+        ("a.html", b"<p>" * 1000),
+        ("a.xlf", b"<g/>" * 1000),
+        ("a.md", b"*a* " * 200),
+        ("a.srt", b"\r" * 1000),
+        ("a.po", b"\n" * 1000),
+    ],
+    ids=range(6),
+)
+def test_too_many_marks_are_refused_before_they_are_parsed(name, data):
+    with pytest.raises(InputError, match="other marks, and the limit is"):
+        read_file(io.BytesIO(data), name, FileOptions(max_marks=999), "en", "de")
+
+
+def test_a_paragraph_is_limited_as_a_line_is():
+    with pytest.raises(InputError, match="paragraph of more than 1000000"):
+        read("a.html", b"a" * 1_000_001)
 
 
 @pytest.mark.parametrize("output", ["/dev/stdout", "/dev/fd/1"])
