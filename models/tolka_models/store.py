@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tolka_models.bundle import MANIFEST, Bundle, Model, Origin
-from tolka_models.errors import DamagedError, DownloadError, ModelError, NotBuiltError
+from tolka_models.errors import DamagedError, ModelError, NotBuiltError
 from tolka_models.files import (
     atomic_file,
     digest,
@@ -45,7 +45,7 @@ class Store:
         if bundle := self.bundle_at(name):
             return bundle
         if source := local_source(name):
-            return self._converted_or_earlier(source)
+            return self._converted(source)
         if bundle := next((bundle for each in self._names(name) for bundle in self.versions(each)), None):
             return bundle
         self._check_builds()
@@ -54,8 +54,8 @@ class Store:
     def bundle_at(self, name: str) -> Bundle | None:
         """If `name` is a bundle's folder, or was one when it was installed."""
         folder = Path(name).expanduser()
-        was_installed = folder in self.installed() and not local_source(name)
-        return Bundle(folder) if name not in OVERLAYS and ((folder / MANIFEST).exists() or was_installed) else None
+        is_bundle = (folder / MANIFEST).exists() or (folder in self.installed() and not local_source(name))
+        return Bundle(folder) if is_bundle and name not in OVERLAYS else None
 
     def source(self, name: str) -> Source:
         """Where the latest revision of a model is."""
@@ -74,9 +74,9 @@ class Store:
         )
 
     def is_outdated(self, bundle: Bundle) -> bool:
-        """Whether an earlier release's importer made it."""
-        is_ours = bundle.folder.parent == self.home / "bundles"
-        return is_ours and (not bundle.origin or bundle.origin.importer < IMPORTER_VERSION)
+        """Whether an earlier release's importer made it. A built-in model is what its overlay says, whoever made it."""
+        imported = bundle.folder.parent == self.home / "bundles" and bundle.description.name not in OVERLAYS
+        return imported and (not bundle.origin or bundle.origin.importer < IMPORTER_VERSION)
 
     def versions(self, name: str) -> list[Bundle]:
         """The readable bundles of a model, the latest first."""
@@ -124,10 +124,14 @@ class Store:
         models: list[str | Path] = [folder for _, folder in sorted(records)]
         return [*models, DEFAULT_MODEL] if self._folders("bundles", DEFAULT_MODEL) or not models else models
 
-    def installed_stamp(self) -> tuple[int, ...]:
-        """It changes whenever a model is installed or removed."""
-        folders = (self.home / "installed", self.home / "bundles")
-        return tuple(folder.stat().st_mtime_ns for folder in folders if folder.exists())
+    def installed_stamp(self) -> object:
+        """It changes whenever a model is installed or removed. Times alone are too coarse for that."""
+        stamp: list[object] = []
+        with suppress(FileNotFoundError):
+            stamp.append((self.home / "bundles").stat().st_mtime_ns)
+        with suppress(FileNotFoundError), os.scandir(records := self.home / "installed") as entries:
+            stamp += [records.stat().st_mtime_ns, *((entry.name, entry.inode()) for entry in entries)]
+        return stamp
 
     def install(self, bundle: Bundle) -> None:
         """It takes the place of any installed model with its name, and of its own earlier versions."""
@@ -172,21 +176,13 @@ class Store:
         return [ALIASES.get(name, name), *([index.model_name(*pair), *hub.opus_names("-".join(pair))] if pair else ())]
 
     def _converted(self, source: Source) -> Bundle:
-        origin = Origin(revision=source.revision, importer=IMPORTER_VERSION)
         for bundle in self.versions(source.name):
-            if bundle.origin and (bundle.origin.revision, bundle.origin.importer) == (origin.revision, origin.importer):
+            # Formats 1 to 3 have no origin, but their folder's name ends in the start of their revision.
+            revision = bundle.origin.revision if bundle.origin else bundle.folder.name[-12:]
+            if source.revision.startswith(revision) and not self.is_outdated(bundle):
                 return bundle
+        origin = Origin(revision=source.revision, importer=IMPORTER_VERSION)
         return self.add(lambda _: source.load(), source.name, origin, source.storage)
-
-    def _converted_or_earlier(self, source: Source) -> Bundle:
-        """After an upgrade, a built-in model needs its base again. Without the hub, the earlier version will do."""
-        try:
-            return self._converted(source)
-        except DownloadError as error:
-            if not (earlier := self.versions(source.name)):
-                raise
-            log.warning("Using an earlier version of %s. %s", source.name, error)
-            return earlier[0]
 
     def _make(self, folder: Path, fill: Callable[[Path], None], is_whole: Callable[[Path], bool]) -> Path:
         if is_whole(folder):

@@ -2,7 +2,8 @@
 
 import os
 import weakref
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 
@@ -108,10 +109,18 @@ class Translator:
         return self._pipeline.detect(texts, target)
 
     def stream(
-        self, passages: Iterable[Passage], source: str, target: str, beam: int | None = None, **options: Unpack[Options]
-    ) -> Generator[tuple[Passage, Translation], None, None]:
+        self,
+        passages: Iterable[Passage],
+        source: str,
+        target: str,
+        beam: int | None = None,
+        stop: Future[None] | None = None,
+        **options: Unpack[Options],
+    ) -> Iterator[tuple[Passage, Translation]]:
         """The passages of one file, each with its translation, as they become ready."""
-        return translate_stream(passages, self._request(source, target, beam, **options), self.detect, self._submit)
+        return translate_stream(
+            passages, self._request(source, target, beam, **options), self.detect, self._submit, stop
+        )
 
     def translate_file(
         self,

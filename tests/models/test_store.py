@@ -1,6 +1,7 @@
 """Bundles, and the store that converts models once."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from tests.support.paths import RELEASED
 from tests.support.tiny import tiny_model
 from tolka import ModelError, Translator
 from tolka_models.bundle import Bundle, Model
-from tolka_models.files import digest, make_once
+from tolka_models.files import digest, make_once, sha256
 from tolka_models.graph import graphs_for
 from tolka_models.overlay import TABLES, apply_overlay, write_overlay
 from tolka_models.sources.local import OVERLAYS
@@ -158,6 +159,20 @@ def test_a_store_of_release_0_4_serves_without_the_hub(tmp_path):
             HF_HUB_OFFLINE=1,
         )
         assert done.stdout == b"Thank you very much." and b"pull it again to renew it" in done.stderr
+
+
+def test_the_default_model_of_release_0_4_is_not_converted_again(store, tmp_path):
+    overlay, bundle = OVERLAYS["t5-small-pvq"], store.open()
+    version = sha256(overlay / "overlay.json") + sha256(overlay / TABLES)
+    folder = shutil.copytree(
+        bundle.folder, tmp_path / f"bundles/t5-small-pvq-{digest(version)[:12]}", copy_function=os.symlink
+    )
+    manifest = json.loads((folder / "manifest.json").read_bytes()) | {"format_version": 3}
+    del manifest["origin"], manifest["model"]["invention"], manifest["model"]["alignment"]
+    (folder / "manifest.json").unlink()
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    old = Store(tmp_path, builds=False).open()
+    assert (old.folder, old.description) == (folder, bundle.description)
 
 
 def test_an_overlay_fits_only_its_own_base(tmp_path):

@@ -145,7 +145,9 @@ def test_no_position_sees_its_own_answer(bundle, tmp_path):
     corpus = Corpus(pair, (tmp_path / "text.tsv",))
     corpus.files[0].write_text("".join(f"The house.\t{' '.join(reference)}\n" for reference in references))
     with Translator(folder, device="cpu") as translator:
-        decode(translator, [corpus], PartnersStage(kind="partners"), 20, tmp_path)
+        decode(
+            translator, *translator.catalogue.bundles.values(), [corpus], PartnersStage(kind="partners"), 20, tmp_path
+        )
     partnered = PartneredExamples(decoded_corpora(tmp_path, [corpus]), tokenizer, 128, 2)
     mirrored = Examples([corpus], tokenizer, 128, 2)
 

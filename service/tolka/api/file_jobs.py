@@ -1,9 +1,8 @@
 """Translating uploaded files: a few at a time, shared fairly among clients."""
 
 import tempfile
-import threading
 from collections.abc import Iterator
-from contextlib import closing
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 from typing import BinaryIO
@@ -47,39 +46,38 @@ class FileJobs:
         """The download's name, and the first warnings."""
         if self._stopping:
             raise OverloadedError("The server is stopping; try again shortly")
-        client, cancelled = call.caller.name, threading.Event()
+        client, stop = call.caller.name, Future[None]()
         with self._accepted.hold(client):
             async with self._threads.place(client, call.size):
                 file, characters = await to_its_end(partial(self._read, upload, client, call.size))
                 await self._service.charge(call, [characters])
-                result = await to_its_end(partial(self._write, file, upload, client, cancelled), cancelled.set)
+                result = await to_its_end(
+                    partial(self._write, file, upload, client, stop), partial(stop.set_result, None)
+                )
         self._service.characters[call.caller.account] += characters
         return result
 
     def _read(self, upload: Upload, client: str, size: int) -> tuple[SourceFile, int]:
         """All that can refuse a file comes before its first sentence."""
         self.downloads.check_room(client, size)
-        self._service.translator.stream([], upload.source, upload.target)
+        self._service.translator.stream([], upload.source, upload.target)  # Refuses a pair that is not installed.
         file = read_file(upload.file, upload.name, upload.options, upload.source, upload.target)
         characters = sum(len(plain(passage.items)) for passage in file.passages())
         upload.file.seek(0)
         return file, characters
 
-    def _write(
-        self, file: SourceFile, upload: Upload, client: str, cancelled: threading.Event
-    ) -> tuple[str, list[str]]:
+    def _write(self, file: SourceFile, upload: Upload, client: str, stop: Future[None]) -> tuple[str, list[str]]:
         warnings: list[str] = []
 
         def translations() -> Iterator[Translation]:
-            stream = self._service.translator.stream(file.passages(), upload.source, upload.target, client=client)
-            with closing(stream):
-                for number, (_, translation) in enumerate(stream, 1):
-                    if cancelled.is_set():
-                        raise InterruptedError("The client has left")
-                    self._service.metrics.count_damage(translation)
-                    room = MAX_WARNINGS - len(warnings)
-                    warnings.extend(file.place(number) + warning for warning in translation.warnings[:room])
-                    yield translation
+            stream = self._service.translator.stream(
+                file.passages(), upload.source, upload.target, None, stop, client=client
+            )
+            for number, (_, translation) in enumerate(stream, 1):
+                self._service.metrics.count_damage(translation)
+                room = MAX_WARNINGS - len(warnings)
+                warnings.extend(file.place(number) + warning for warning in translation.warnings[:room])
+                yield translation
 
         output = tempfile.TemporaryFile()  # noqa: SIM115  (Downloads keeps it open.)
         try:

@@ -56,7 +56,7 @@ def read(original: Original) -> Document:
         raise
     except _DAMAGED as error:
         raise InputError(f"it is not a Word document, or is damaged or encrypted: {error}") from None
-    paragraphs = [Paragraph(element) for root in roots.values() for element in _with_words(root)]
+    paragraphs = [Paragraph(element) for root in roots.values() for element in _with_text(root)]
 
     def write(translations: Sequence[Translation]) -> bytes:
         for paragraph, translation in zip(paragraphs, translations, strict=True):
@@ -71,11 +71,11 @@ def read(original: Original) -> Document:
     return Document([Passage(paragraph.items, Ends.STOPS) for paragraph in paragraphs], write)
 
 
-def _with_words(root: Element) -> Iterator[Element]:
-    """The paragraphs that may have something to translate. The others stay as they are."""
+def _with_text(root: Element) -> Iterator[Element]:
+    """The paragraphs that have text. The others stay as they are."""
     paragraph, text = (f"{{{etree.QName(root).namespace}}}{name}" for name in "pt")
     for element in root.iter(paragraph):
-        if len(element) and any(map(str.isalpha, "".join(each.text or "" for each in element.iter(text)))):
+        if len(element) and any(each.text for each in element.iter(text)):
             yield element
 
 

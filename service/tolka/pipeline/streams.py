@@ -1,9 +1,11 @@
 """Translate a stream of texts in order, in bounded memory."""
 
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 from tolka.pipeline.detection import SAMPLE, Detection
 from tolka.pipeline.loop import Pending
@@ -18,12 +20,13 @@ Submit = Callable[[Sequence[Passage], Request], Pending[list[Translation]]]
 
 
 def translate_stream(
-    texts: Iterable[Passage], request: Request, detect: Detect, submit: Submit
-) -> Generator[tuple[Passage, Translation], None, None]:
+    texts: Iterable[Passage], request: Request, detect: Detect, submit: Submit, stop: Future[Any] | None
+) -> Iterator[tuple[Passage, Translation]]:
     """Yield each text with its translation. A text never waits for input that has not arrived.
 
     Texts go to the workers in blocks of whatever has been read. The next block is submitted
     while the last one drains, so the batches stay full. Two blocks are few enough never to be refused.
+    Another thread ends the stream, with a CancelledError, by giving `stop` a result.
     """
     if request.detects:  # A file has one language.
         sample, texts = _opening(texts)
@@ -35,6 +38,8 @@ def translate_stream(
             if block := blocks.take(wait=not running):
                 running.append((block, submit(block, request)))
             if len(running) > bool(block):
+                if stop and stop in wait([stop, running[0][1].future], return_when=FIRST_COMPLETED).done:
+                    raise CancelledError
                 yield from zip(running[0][0], running[0][1].result(), strict=True)
                 del running[0]
         if blocks.error:

@@ -106,7 +106,7 @@ class Catalogue:
 
     def _leave_out(self, error: ModelError) -> None:
         if str(error) not in self.problems:
-            log.error("Leaving a model out: %s", error)
+            log.error("Leaving a model out until it is pulled again: %s", error)
             self.problems.append(str(error))
 
     def _list(self) -> None:

@@ -91,8 +91,8 @@ def test_large_files_hold_up_neither_a_tiny_one_nor_another_clients(shared):
         before = shared.metric("tolka_sentences_total")
         assert upload(shared, "greedy", b"Thank you.").is_success
         assert upload(shared, "modest", b"Thank you." + b" " * 200_000).is_success
-        assert shared.metric("tolka_sentences_total") - before < 1000
     until(lambda: shared.metric("tolka_queue_depth") == 0)
+    assert shared.metric("tolka_sentences_total") - before < 1000  # The client that left has cancelled its files.
 
 
 def test_a_full_queue_does_not_abort_a_file(shared):

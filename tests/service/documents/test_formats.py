@@ -61,7 +61,7 @@ def test_any_file_can_be_called_text():
     assert len(read("a.json", b"{\n}", "text")) == 2
 
 
-def test_paragraphs_without_words_are_not_passages():
+def test_paragraphs_without_text_are_not_passages():
     assert len(read("a.docx", docx("<w:p/><w:p><w:r/></w:p>" * 50_000 + "<w:p><w:r><w:t>Hi</w:t></w:r></w:p>"))) == 1
 
 
