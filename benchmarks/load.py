@@ -32,7 +32,7 @@ async def ask(server: Server, route: str, **fields: object) -> Reply:
     start, body = time.perf_counter(), json.dumps({"source": "en", "target": "de"} | fields).encode() if fields else b""
     async with asyncio.timeout(120):
         reader, writer = await asyncio.open_connection("127.0.0.1", server.client.base_url.port)
-        head = f"{'POST' if fields else 'GET'} {route} HTTP/1.1\r\nHost: a\r\nConnection: close\r\n"
+        head = f"{'POST' if fields else 'GET'} {route} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n"
         writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
         head, _, text = (await reader.read()).decode().partition("\r\n\r\n")
     writer.close()

@@ -11,6 +11,7 @@ import time
 import zipfile
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -130,8 +131,9 @@ def _serve(connection: Any) -> None:
     Engine.search = _copy
     for way in ("auto", "html", "a.md", "a.po", "a.docx"):
         _measure(_work(translator, way, "A house has 2 doors."))
-    while case := connection.recv():
-        connection.send(_measure(_work(translator, *case)))
+    with suppress(EOFError):
+        while True:
+            connection.send(_measure(_work(translator, *connection.recv())))
 
 
 class Runner:

@@ -74,7 +74,7 @@ def cases() -> dict[str, list[Call]]:
         "empty-paragraphs": [uploading("a.docx", "<w:p/>" * 333_333)],
         "most-paragraphs": [uploading("a.docx", "<w:p/>" * 3_300_000)],
         "letters": [asking(letters, alternatives=15)],
-        "large-requests": [asking(prose[:5500])] * 30 + [uploading("a.txt", "\n".join(prose[-300:]), "modest")],
+        "large-requests": [asking(prose[:5500])] * 30 + [uploading("a.txt", "\n".join(prose[-100:]), "modest")],
         "large-files": [uploading("a.txt", "\n".join(prose * 3))] * 3,
         "large-html": [uploading("a.html", "".join(f"<p>{text}</p>" for text in prose * 3))] * 3,
         "html-tags": [uploading("a.html", "<p>" * 349_000)],

@@ -127,9 +127,9 @@ class Store:
     def installed_stamp(self) -> object:
         """It changes whenever a model is installed or removed. Times alone are too coarse for that."""
         stamp: list[object] = []
-        with suppress(FileNotFoundError):
+        with suppress(OSError):
             stamp.append((self.home / "bundles").stat().st_mtime_ns)
-        with suppress(FileNotFoundError), os.scandir(records := self.home / "installed") as entries:
+        with suppress(OSError), os.scandir(records := self.home / "installed") as entries:
             stamp += [records.stat().st_mtime_ns, *((entry.name, entry.inode()) for entry in entries)]
         return stamp
 

@@ -54,7 +54,7 @@ class Body:
                 count, size = (UPLOAD_FIELDS, UPLOAD_FIELD_BYTES) if self._spools else (MAX_FIELDS, self._limit)
                 form = await self._request.form(max_files=1, max_fields=count, max_part_size=size)
                 fields |= _gathered(form.multi_items())
-            elif body := await self._request.body():
+            elif body := b"".join([chunk async for chunk in self._request.stream()]):  # `body` would keep a copy.
                 # Many clients call any body a form.
                 is_form = self._kind.startswith(FORM) and not body.startswith(b"{")
                 fields |= _form(body) if is_form else _OBJECT.validate_json(body)

@@ -119,12 +119,16 @@ class Masked:
                 room = bounds[index + 2] - end + edges
                 taken = next((count for count in range(on_edge) if 0 < tags[-1 - count].reach < room), on_edge)
             own_tags += [tags.pop() for _ in range(taken)]
-            yield Masked(self.text[start:end], own_masks, [replace(each, at=each.at - start) for each in own_tags])
+            own = [replace(each, at=each.at - start) for each in own_tags]
+            yield Masked(self.text[start:end], own_masks, own) if own or end > start else _EMPTY
 
     def pairs(self) -> set[int]:
         """The pairs that have both their tags here."""
         opened, closed = ({p.pair for p in self.tags if p.tag.kind is kind} for kind in (Kind.OPEN, Kind.CLOSE))
         return {pair for pair in opened & closed if pair is not None}
+
+
+_EMPTY = Masked("")  # Most gaps are.
 
 
 def _count_while(reversed_tags: Sequence[Placed], at: int) -> int:

@@ -80,7 +80,7 @@ class Pipeline:
                 tasks = [first_task(tokens, options, search.max_target_tokens) for tokens in sources]
                 found = await asyncio.to_thread(model.engine.search_all, tasks)
                 return [DecodedText("", [Decoding(*each)]) for each in zip(sources, found, strict=True)]
-            parts, sentences = self._split([Passage([text]) for text in texts], options.pair, None, request)
+            parts, sentences = self._split([Passage([text]) for text in texts], model, options.pair, None, request)
             outcomes = await self._translate_split(parts, sentences, model, options, request)
         return [
             DecodedText(
@@ -139,14 +139,16 @@ class Pipeline:
             pair, search = self._pair(model, hop), model.bundle.description.search
             search = search.model_copy(update={"beam": request.beam}) if request.beam else search
             options = SentenceOptions(pair, search, 1 + request.alternatives, self._repair)
-            split = partial(self._split, passages, pair, terms, request)
+            split = partial(self._split, passages, model, pair, terms, request)
             parts, sentences = await self._threads.run(request.client, size, split)
             outcomes = await self._translate_split(parts, sentences, model, options, request)
         return await self._threads.run(request.client, size, lambda: [*map(SplitPassage.joined, parts, outcomes)])
 
     def _split(
-        self, passages: Sequence[Passage], pair: ModelPair, terms: Glossary | None, request: Request
+        self, passages: Sequence[Passage], model: LoadedModel, pair: ModelPair, terms: Glossary | None, request: Request
     ) -> tuple[list[SplitPassage], list[Masked]]:
+        if not request.accepted:  # Before the work, by a low estimate of its sentences.
+            model.engine.scheduler.check_room(request.client, _size(passages) // 1000)
         parts = [SplitPassage(passage, pair, terms) for passage in passages]
         limit = self._max_sentences and max(self._max_sentences, BLOCK_SENTENCES * request.accepted)
         if limit and (count := sum(part.count for part in parts)) > limit:

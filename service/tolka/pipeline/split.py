@@ -26,6 +26,7 @@ class SplitPassage:
         """The sentences."""
         parts = self._masked.cut(self._ranges)
         self._gaps = gaps = parts[::2]
+        del self._masked, self._ranges  # Thousands of passages may wait in a queue.
         # Where sentences touch in the source, as in Chinese, the target may need a space between them.
         if self.count > 1 and not spaces_sentences(self._languages[0]) and spaces_sentences(self._languages[1]):
             gaps[1:-1] = [replace(gap, text=gap.text or " ") for gap in gaps[1:-1]]

@@ -6,7 +6,7 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from tolka.registry.trial import Source, Trial
+from tolka.registry.trial import Trial, TrialInput
 from tolka_models.bundle import Model
 from tolka_models.languages import language_pairs
 from tolka_models.pvq.shortlist import CANDIDATES, OutputTable
@@ -36,7 +36,7 @@ def with_shortlist(model: Model, trial: Trial, pvq: RescoredPVQ) -> Model:
     return model
 
 
-def _made_up_sources(trial: Trial) -> Iterator[Source]:
+def _made_up_sources(trial: Trial) -> Iterator[TrialInput]:
     """Strings of pieces, drawn as often as the vocabulary finds them, for each language pair in turn."""
     rng, (pieces, chances) = np.random.default_rng(0), trial.tokenizer.piece_chances()
     pairs = language_pairs(trial.description.targets())

@@ -17,7 +17,7 @@ from tolka_models.tokenizer import Pair
 BATCH = 64  # Sentences.
 EXTRA_TOKENS = 8  # That a translation may have beyond its source's. More would be loops.
 
-Source = tuple[Pair, Sequence[int]]
+TrialInput = tuple[Pair, Sequence[int]]
 
 
 class _RecordingRunner(CutRunner):
@@ -37,7 +37,7 @@ class Trial:
         export(model, "cut", "int8", folder)
         self.description, self.tokenizer, self._graphs = model.description, model.tokenizer(), Graphs(folder, "cpu")
 
-    def run(self, sources: Sequence[Source]) -> tuple[list[str], Array]:
+    def run(self, sources: Sequence[TrialInput]) -> tuple[list[str], Array]:
         """Greedy translations, and the decoder's final states [steps, D] on the way to them."""
         beam = self._graphs.plan.directions
         tasks = [
