@@ -7,13 +7,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 from safetensors import SafetensorError, safe_open
 
 from tolka_models.errors import DamagedError, describe
 from tolka_models.files import digest, sha256
 from tolka_models.positions import MAX_POSITIONS
-from tolka_models.spec import MAX_BEAM, TABLE_NAMES, Record, Spec, Weights
+from tolka_models.spec import MAX_BEAM, TABLE_NAMES, Array, Record, Spec, Weights
 from tolka_models.tokenizer import IDS, PIECES, TARGET_PIECES, Pair, SpecialTokens, Tokenizer, Vocabulary
 from tolka_models.weights import SCALE, Storage, read_weights, write_weights
 
@@ -142,6 +143,23 @@ class Model:
 
     def tokenizer(self) -> Tokenizer:
         return Tokenizer(self.vocabulary, self.description.special_tokens)
+
+    def output_table(self) -> Array:
+        """[V, D], unscaled. A compact table is expanded."""
+        spec, weights = self.description.spec, self.weights
+        if spec.compact is None:
+            return weights["embedding.weight" if spec.tied_output else "output.weight"]
+        shared = weights["pvq.codebook"][np.arange(spec.compact.blocks), weights["pvq.codes"]]
+        return np.hstack([shared.reshape(spec.vocab_size, -1), weights["pvq.exclusive"]])
+
+    def output_bias(self) -> Array:
+        """[V], zero for a model without one."""
+        return self.weights.get("output_bias", np.zeros(self.description.spec.vocab_size, np.float32))
+
+    def writable_words(self) -> Array:
+        """The ids that a translation may hold."""
+        size = self.description.spec.vocab_size
+        return np.delete(np.arange(size), self.tokenizer().unwritable(size))
 
     def without_shortlist(self) -> "Model":
         spec = self.description.spec.changed(pvq=self.description.spec.compact)

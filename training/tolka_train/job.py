@@ -4,7 +4,6 @@ Work in progress lies in DIR/tolka-work/<job>, where <job> is a digest of the re
 and the number of processes. The same command therefore resumes, and any other starts afresh.
 """
 
-import hashlib
 import json
 import logging
 import shutil
@@ -19,7 +18,7 @@ from filelock import FileLock, Timeout
 
 from tolka import InputError, Translator
 from tolka_models.bundle import Bundle, Model
-from tolka_models.files import make_once
+from tolka_models.files import digest, make_once
 from tolka_models.overlay import shares_encoder, write_overlay
 from tolka_train.compact import reordered
 from tolka_train.corpus import Corpus
@@ -43,8 +42,7 @@ log = logging.getLogger("tolka")
 class Job:
     def __init__(self, inputs: JobInputs, out: Path, processes: Processes) -> None:
         self._inputs, self._recipe, self._out, self._processes = inputs, inputs.recipe, out, processes
-        digest = hashlib.sha256(repr((inputs.identity, processes.count)).encode())
-        self._work = out / "tolka-work" / digest.hexdigest()[:12]
+        self._work = out / "tolka-work" / digest(repr((inputs.identity, processes.count)))[:12]
 
     def run(self) -> None:
         self._out.mkdir(parents=True, exist_ok=True)

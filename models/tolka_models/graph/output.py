@@ -26,7 +26,7 @@ class OutputLayer:
         self.products = products
         self.weights = weights = model.weights
         self.spec = spec = model.description.spec
-        self.exact_bias = bias = weights.get("output_bias", np.zeros(spec.vocab_size, np.float32))
+        self.exact_bias = bias = model.output_bias()
         self.exact_table: Array | None = None  # None when the scores are the logits already.
         self.clusters = spec.lookup.clusters if spec.lookup else 1
         candidates = MAX_BEAM + 1
@@ -35,12 +35,12 @@ class OutputLayer:
                 codes, matrix = weights["pvq.codes"], weights["pvq.exclusive"] * spec.output_scale
             case RescoredPVQ(candidates=candidates):
                 codes, matrix, bias = weights["pvq.codes"][:, None], weights["pvq.exclusive"], weights["pvq.bias"]
-                self.exact_table = _dense_table(model)
+                self.exact_table = model.output_table()
             case None:
-                self.exact_table = _dense_table(model)
+                self.exact_table = model.output_table()
                 codes, matrix = np.zeros((spec.vocab_size, 1), np.int32), self.exact_table * spec.output_scale
 
-        writable = np.delete(np.arange(spec.vocab_size), model.tokenizer().unwritable(spec.vocab_size))
+        writable = model.writable_words()
         columns = _columns(writable, codes[writable, 0], self.clusters)
         usable = columns >= 0
         self.words = np.maximum(columns, 0)
@@ -73,15 +73,6 @@ class OutputLayer:
         codes = op("Gather", _stacked(self.weights["pvq.codes"], self.spec.compact.clusters), tokens)
         shared = op("Reshape", op("Gather", np.concatenate(self.weights["pvq.codebook"]) * scale, codes), [0, -1])
         return op("Concat", shared, self.products.lookup(self.weights["pvq.exclusive"], tokens, scale), axis=1)
-
-
-def _dense_table(model: Model) -> Array:
-    """The output table [V, D]."""
-    spec, weights = model.description.spec, model.weights
-    if spec.compact is None:
-        return weights["embedding.weight" if spec.tied_output else "output.weight"]
-    shared = weights["pvq.codebook"][np.arange(spec.compact.blocks), weights["pvq.codes"]]
-    return np.hstack([shared.reshape(spec.vocab_size, -1), weights["pvq.exclusive"]])
 
 
 def _stacked(codes: Array, clusters: int) -> Array:

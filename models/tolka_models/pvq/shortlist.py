@@ -39,12 +39,9 @@ class OutputTable:
     """A dense model's output layer, over the words that it may write: logits = states · tableᵀ + bias."""
 
     def __init__(self, model: Model) -> None:
-        self._model, spec, weights = model, model.description.spec, model.weights
-        self.words = np.delete(np.arange(spec.vocab_size), model.tokenizer().unwritable(spec.vocab_size))
-        self.table = (
-            weights["embedding.weight" if spec.tied_output else "output.weight"][self.words] * spec.output_scale
-        )
-        self.bias = weights.get("output_bias", np.zeros(spec.vocab_size, np.float32))[self.words]
+        self._model, self.words = model, model.writable_words()
+        self.table = model.output_table()[self.words] * model.description.spec.output_scale
+        self.bias = model.output_bias()[self.words]
 
     def expected_frequencies(self, states: Array) -> Array:
         """How often the model expects each of `words` in these states, with mean 1."""

@@ -14,7 +14,7 @@ from tolka.cli.options import engine_settings, model_setting, read_glossaries, r
 from tolka.documents.files import FileOptions, read_file, write_file
 from tolka.documents.formats import FORMATS, TABLES
 from tolka.pipeline.detection import AUTO
-from tolka.pipeline.glossary import Glossaries
+from tolka.pipeline.glossary import names_for
 from tolka.translator import Translator
 from tolka_models.spec import MAX_BEAM
 
@@ -77,7 +77,7 @@ def _on_ray(address: str, output: Path, files: Files, options: FileOptions, sett
 
 
 def _applying(glossaries: dict[str, dict[str, str]], source: str, target: str) -> dict[str, dict[str, str]]:
-    names = list(glossaries) if source.lower() == AUTO else Glossaries(glossaries).names_for(source, target)
+    names = list(glossaries) if source.lower() == AUTO else names_for(glossaries, source, target)
     for name in glossaries.keys() - names:
         click.echo(f"Warning: the glossary for {name} is not used for {source} → {target}", err=True)
     return {name: glossaries[name] for name in names}

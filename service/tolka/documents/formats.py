@@ -24,8 +24,8 @@ _LOCALE = "Export its strings as PO or XLIFF 1.2"
 _TABLE = "Save it as JSON Lines or Parquet, and name a column"
 _WORD = "Save it as docx"
 _MARKUP = "Convert it to Markdown or HTML"
-# What would be damaged if it were read as prose: what to do, and each format's extensions. None is a language's code,
-# so that a corpus such as train.pl stays text.
+# What would be damaged if it were read as prose: what to do, and each format's extensions. None is a language's
+# two-letter code, so that a corpus such as train.pl stays text.
 _UNREAD = {
     _LOCALE: {
         "JSON": "json json5 jsonc arb xcstrings geojson",

@@ -3,7 +3,7 @@
 import csv
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 
@@ -84,20 +84,21 @@ class Glossaries:
             if not any(routes.has(*pair) for pair in pair_readings(name)):
                 raise InputError(f"There is a glossary for {name}, but no model translates that pair")
 
-    def names_for(self, source: str, target: str) -> list[str]:
-        """Those that apply, the ones for just these codes first."""
-        exact = {}
-        for name in self._glossaries:
-            for pair in pair_readings(name):
-                if closest(pair[0], [source]) and closest(pair[1], [target]):
-                    exact[name] = sum(
-                        standard_code(a) == standard_code(b) for a, b in zip(pair, (source, target), strict=True)
-                    )
-        return sorted(exact, key=lambda name: -exact[name])
-
     def of(self, source: str, target: str) -> Glossary | None:
-        layers = [self._glossaries[name] for name in self.names_for(source, target)]
+        layers = [self._glossaries[name] for name in names_for(self._glossaries, source, target)]
         return _joined(layers) if layers else None
+
+
+def names_for(names: Iterable[str], source: str, target: str) -> list[str]:
+    """The names of the pairs whose glossaries apply, those for just these codes first."""
+    exact = {}
+    for name in names:
+        for own, other in pair_readings(name):
+            if closest(own, [source]) and closest(other, [target]):
+                exact[name] = (standard_code(own) == standard_code(source)) + (
+                    standard_code(other) == standard_code(target)
+                )
+    return sorted(exact, key=lambda name: -exact[name])
 
 
 def _joined(layers: list[Glossary]) -> Glossary:

@@ -52,9 +52,9 @@ class ModelManager:
     @asynccontextmanager
     async def use(self, name: str) -> AsyncIterator[LoadedModel]:
         """The model, which stays until the block ends. Waiting for it occupies no thread."""
-        if name not in self._catalogue.bundles:
+        if not (bundle := self._catalogue.bundles.get(name)):
             await self._once(name, partial(self._install, name))
-        bundle = self._catalogue.bundle(name)
+            bundle = self._catalogue.bundle(name)
         while self._leaving == bundle.version:
             await asyncio.sleep(POLL)
         self._users[bundle.version] += 1
