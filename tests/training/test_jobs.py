@@ -23,6 +23,7 @@ from tolka_models.store import Store
 
 TOY = (RECIPES / "toy-pvq.toml").read_text()
 PYTHON = [sys.executable, "-m"]
+TORCHRUN = [*PYTHON, "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
 
 
 def shortened(divisor, recipe=TOY):
@@ -123,9 +124,20 @@ def test_a_killed_job_resumes_to_the_same_result(data, tmp_path):
 
 
 def test_two_processes_train_one_model(data, tmp_path):
-    torchrun = [*PYTHON, "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2", "-m"]
-    report = run(shortened(5), data, tmp_path, launcher=torchrun)
+    report = run(shortened(5), data, tmp_path, launcher=[*TORCHRUN, "-m"])
     assert report["after"]["dev"][0]["bleu"] >= 85
+
+
+def test_the_process_group_ends_with_the_job(tmp_path):
+    (tmp_path / "job.py").write_text(
+        "import weakref, torch\n"
+        "from tolka_train.processes import joined\n"
+        "with joined('cpu'):\n"
+        "    group = weakref.ref(torch.distributed.group.WORLD)\n"
+        "    torch.optim.AdamW(torch.nn.Linear(1, 1).parameters()).step()\n"
+        "assert group() is None\n"
+    )
+    subprocess.run([*TORCHRUN, tmp_path / "job.py"], check=True, timeout=120)
 
 
 def test_training_stops_early_and_runs_in_bfloat16(trained, data, tmp_path):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from importlib import import_module
 from typing import Any, TypeVar
 
 import torch
@@ -55,6 +56,9 @@ def joined(device: str) -> Iterator[Processes]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Processes(chosen)
         return
+    # An optimizer imports this later, and its default arguments would then keep the group alive. The group's
+    # threads would outlast the job, and can abort the process as it exits.
+    import_module("torch.distributed.nn")
     # The others wait while the first process learns a vocabulary or validates.
     distributed.init_process_group("cpu:gloo,cuda:nccl" if chosen.type == "cuda" else "gloo", timeout=timedelta(days=1))
     try:
