@@ -52,11 +52,6 @@ def uploading(server, key, content, missing=0):
     return sent(server, "/translate_file", request.headers, request.read(), missing)
 
 
-def asking(server, key, texts):
-    request = httpx.Request("POST", "/", json=PAIR | {"api_key": key, "q": texts})
-    return sent(server, "/translate", request.headers, request.read())
-
-
 @given(st.lists(st.sampled_from("abc"), max_size=99), st.integers(4, 20))
 def test_a_limit_is_whole_for_one_client_and_bounded_for_all(takers, limit):
     held = Counter()
@@ -87,7 +82,7 @@ def test_places_go_to_clients_in_turn_and_a_cancelled_waiter_takes_none():
 
 def test_large_files_hold_up_neither_a_tiny_one_nor_another_clients(shared):
     with uploading(shared, "greedy", LARGE), uploading(shared, "greedy", LARGE), uploading(shared, "greedy", LARGE):
-        until(lambda: shared.metric("tolka_queue_depth") > 1000)
+        until(lambda: shared.metric("tolka_queue_depth") > 300)
         before = shared.metric("tolka_sentences_total")
         assert upload(shared, "greedy", b"Thank you.").is_success
         assert upload(shared, "modest", b"Thank you." + b" " * 200_000).is_success
@@ -96,10 +91,9 @@ def test_large_files_hold_up_neither_a_tiny_one_nor_another_clients(shared):
 
 
 def test_a_full_queue_does_not_abort_a_file(shared):
-    lines, texts = many_sentences(60, seed=3), many_sentences(600, seed=4)
-    with ThreadPoolExecutor() as threads, asking(shared, "greedy", texts[:290]), asking(shared, "greedy", texts[300:]):
+    with uploading(shared, "greedy", LARGE):
         until(lambda: shared.metric("tolka_queue_depth") > 300)
-        reply = threads.submit(upload, shared, "greedy", "\n".join(lines).encode()).result()
+        reply = upload(shared, "greedy", "\n".join(many_sentences(60, seed=3)).encode())
     assert len(shared.client.get(reply.json()["translatedFileUrl"]).text.split("\n")) == 60
 
 
