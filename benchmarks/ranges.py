@@ -38,8 +38,7 @@ def peaks(model: Model, pair: Pair, texts: Sequence[tuple[str, str]]) -> dict[st
         if isinstance(module, Attention):
             module.attend = partial(attend, module)
     for source, target in texts:
-        forced = [] if pair.forced is None else [pair.forced]
-        previous = pad([[tokenizer.special.start, *forced, *tokenizer.encode(target, "target")]])
+        previous = pad([[tokenizer.special.start, *pair.opening, *tokenizer.encode(target, "target")]])
         states = network(pad([tokenizer.source(tokenizer.encode(source), pair)]), previous)
         note("logits", network.logits(states[previous != PAD]))
     return dict(found)

@@ -50,10 +50,14 @@ GUIDED_ALIGNMENT = Alignment(layers="last", heads="first", step="written")  # Wh
 
 
 class Invention(Record):
-    """How to tell that a model has made a text up. The defaults are T5's, which learned other tasks too."""
+    """How to tell that a model has made a text up, and stop it. The defaults are T5's, which learned other tasks too.
 
-    log_probability: float = -0.75  # A token. t5-small's median is −0.27, and its inventions are near −1.
-    attention: float = 0.15  # Its translations give the source's words over 0.2, and its inventions under 0.1.
+    Quoted after `frame`, with the target's entry in `openings` forced, such a text is translated.
+    """
+
+    attention: float = 0.15  # Its translations give the source's words over 0.2, and its inventions at most 0.12.
+    frame: str = "He said:"
+    openings: dict[str, str] = Field({"de": 'Er sagte: "', "fr": "Il a dit : «", "ro": 'El a spus: "'})
 
 
 class Languages(Record):

@@ -40,6 +40,10 @@ class Pair(Record):
     def languages(self) -> tuple[str, str]:
         return self.source, self.target
 
+    @property
+    def opening(self) -> tuple[int, ...]:
+        return () if self.forced is None else (self.forced,)
+
 
 class SpecialTokens(Record):
     start: NonNegativeInt

@@ -70,7 +70,7 @@ def test_unpruned_search_matches(case, beam, tmp_path):
     for text in [*PAIRS, *UNSEEN]:
         options = {"num_beams": beam, "max_new_tokens": 60, "forced_bos_token_id": case.pair.forced}
         theirs = case.network.generate(case.theirs(text), **options)[0].tolist()
-        ((ours, *_),), _ = search_all(graphs, [Task(case.ours(text), 60, beam, forced=case.pair.forced)], special)
+        ((ours, *_),), _ = search_all(graphs, [Task(case.ours(text), 60, beam, forced=case.pair.opening)], special)
         if text in PAIRS or len(theirs) <= 60:  # At its limit, Transformers makes a loop end as if by choice.
             assert list(ours.tokens) == theirs[1 + (case.pair.forced is not None) : -1]
 

@@ -23,6 +23,7 @@ CHINESE = {
     "The house is wonderful.": "这所房子很棒。",
     "The cat sleeps in the garden.": "猫在花园里睡觉。",
     "Thanks.": "谢谢。",
+    "Please write to X1 for help.": "请发邮件到X1获取帮助。",
 }
 
 
@@ -42,7 +43,8 @@ class Shape:
     @property
     def sentences(self):
         both = GERMAN | NAMES
-        return {"de-en": both, "en-de": {value: key for key, value in both.items()}, "en-zh": CHINESE}[self.pair]
+        known = CHINESE if "zh" in self.pair else both
+        return known if self.pair in ("de-en", "en-zh") else {value: key for key, value in known.items()}
 
 
 def firefox_spec(shape, vocab_size):

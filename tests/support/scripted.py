@@ -13,36 +13,41 @@ from tolka.pipeline.pair import ModelPair
 from tolka.pipeline.passage import Passage
 from tolka.pipeline.sentences import SentenceOptions, SentenceTranslator
 from tolka.pipeline.split import SplitPassage
+from tolka_models.tokenizer import PIECES, Pair, SpecialTokens, Tokenizer
 
 
 class ScriptedEngine:
-    """`answer` maps what the model would read to its reply. The alignment is random."""
+    """`answer` maps what the model would read to its reply. The alignment is random, or else keeps the order."""
 
-    def __init__(self, pair, answer):
-        self._pair, self._answer, self._rng = pair, answer, np.random.default_rng(0)
+    def __init__(self, pair, answer, in_order):
+        self._pair, self._answer, self._in_order, self._rng = pair, answer, in_order, np.random.default_rng(0)
 
     def search(self, queue, task, again):
         tokenizer = self._pair.tokenizer
-        prompt = tokenizer.decode(task.source[len(tokenizer.encode(self._pair.pair.prefix)) : -1])
+        first = len(tokenizer.encode(self._pair.pair.prefix))
+        prompt = tokenizer.decode(task.source[first:-1])
         assert "⁇" not in prompt
         tokens = tuple(tokenizer.encode(self._answer(prompt)))
-        alignment = self._rng.random((len(tokens), len(task.source))) ** 8 if task.align else None
-        if task.align:
-            alignment[:, -2] += 1  # It does not ignore its source.
+        shape = len(tokens), len(task.source)
+        alignment = np.eye(*shape, first) if self._in_order else self._rng.random(shape) ** 8
         (future := Future()).set_result([Hypothesis(tokens, 0, alignment=alignment)])
         return future
 
 
 @functools.cache
-def german_pair(translator):
+def pair_of(translator, source="en", target="de", pieces=None):
+    """With the default model's vocabulary, or with another SentencePiece model."""
     (model,) = translator.models.values()
-    description = model.bundle.description
-    return ModelPair(description, description.pair("en", "de"), model.tokenizer, Alphabet(model.tokenizer))
+    tokenizer = Tokenizer({PIECES: pieces}, SpecialTokens(start=1, end=2)) if pieces else model.tokenizer
+    return ModelPair(model.bundle.description, Pair(source=source, target=target), tokenizer, Alphabet(tokenizer))
 
 
-def scripted(translator, passage, answer, glossary=None, repair=True):
-    pair = german_pair(translator)
-    options, engine = SentenceOptions(pair, pair.description.search, repair=repair), ScriptedEngine(pair, answer)
+def scripted(translator, passage, answer, glossary=None, repair=True, pair=None, in_order=False):
+    pair = pair or pair_of(translator)
+    options, engine = (
+        SentenceOptions(pair, pair.description.search, repair=repair),
+        ScriptedEngine(pair, answer, in_order),
+    )
     split = SplitPassage(Passage([passage]) if isinstance(passage, str) else passage, pair, Glossary(glossary or {}))
 
     async def translate():

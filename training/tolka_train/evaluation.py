@@ -12,7 +12,9 @@ from typing import Any
 from sacrebleu import BLEU, CHRF
 
 from tolka import Translator
+from tolka.languages.scripts import UNSPACED_SCRIPTS
 from tolka_models.bundle import Bundle, Model
+from tolka_models.languages import script_of
 from tolka_train.corpus import Corpus
 
 log = logging.getLogger("tolka")
@@ -34,12 +36,18 @@ class Scores:
         )
 
 
+def bleu_for(language: str) -> BLEU:
+    """With sacreBLEU's tokenizer for Chinese, and by character for the other scripts that space no words."""
+    script = script_of(language)
+    return BLEU(tokenize="zh" if script in ("Hans", "Hant") else "char" if script in UNSPACED_SCRIPTS else "13a")
+
+
 def evaluate(translator: Translator, corpus: Corpus, beam: int | None = None, lines: int | None = None) -> Scores:
     sources, references = zip(*corpus.spread(lines), strict=True)
     start = time.perf_counter()
     results = translator.translate(sources, corpus.pair.source, corpus.pair.target, beam)
     seconds = time.perf_counter() - start
-    texts, bleu = [result.text for result in results], BLEU()
+    texts, bleu = [result.text for result in results], bleu_for(corpus.pair.target)
     return Scores(
         corpus=corpus.name,
         lines=len(texts),

@@ -138,7 +138,6 @@ class Examples:
             self.dropped["too long"] += 1
         else:
             self.sources.append(self._tokenizer.source(source, corpus.pair))
-            forced = [] if corpus.pair.forced is None else [corpus.pair.forced]
             for stream, tokens, order in zip(self._streams, targets, (1, -1), strict=False):
-                stream.append([*forced, *tokens[::order], self._tokenizer.special.end])
+                stream.append([*corpus.pair.opening, *tokens[::order], self._tokenizer.special.end])
             self.count += 1

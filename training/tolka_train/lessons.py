@@ -32,7 +32,7 @@ class TaughtExamples(Examples):
             before = self.count
             self.add(corpus, lesson.source, [lesson.target])
             if self.count > before:
-                self._pad(CHOICES * (corpus.pair.forced is not None))
+                self._pad(CHOICES * len(corpus.pair.opening))
                 self._words.frombytes(lesson.words.tobytes())
                 self._probabilities.frombytes(lesson.probabilities.tobytes())
 

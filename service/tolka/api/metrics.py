@@ -37,7 +37,7 @@ class Metrics:
         self._warnings = Counter("tolka_warnings", "Faults that were reported", ["kind"], registry=self.registry)
         for kind in FaultKind:
             for counter in (self._repairs, self._warnings):
-                counter.labels(kind.label)
+                counter.labels(kind.value)
 
     def count_damage(self, translation: Translation) -> None:
         for counter, kinds in ((self._repairs, translation.repairs), (self._warnings, translation.faults)):

@@ -22,4 +22,4 @@ def _passage(text: object, format: str) -> Passage:
         text.encode()
     except UnicodeEncodeError as error:
         raise InputError(f"A text is not valid Unicode: character {error.start + 1} is a lone surrogate") from None
-    return html.passage(text) if format == "html" else Passage([text])
+    return html.passage(text) if format == "html" else Passage([text], wrapped=True)

@@ -23,7 +23,7 @@ NO_ALIGNMENT = np.zeros((0, 0), np.float32)
 class Choices(NamedTuple):
     words: Array  # [R, ≤ count], best first.
     log_probs: Array
-    alignment: Array = NO_ALIGNMENT  # If asked for, [R, S]: how much each row's token looks at each source token.
+    alignment: Array = NO_ALIGNMENT  # [R, S]: how much each row's token looks at each source token.
 
 
 class Runner(ABC):
@@ -46,7 +46,7 @@ class Runner(ABC):
 
     def step(self, step: Step, count: int) -> Choices:
         """Each row's best next words."""
-        return self._decode(self._slots.step(step), min(count, self.plan.shortlist), step.align)
+        return self._decode(self._slots.step(step), min(count, self.plan.shortlist))
 
     def release(self, sentence_id: int) -> None:
         self._slots.release(sentence_id)
@@ -59,7 +59,7 @@ class Runner(ABC):
     def _encode(self, forward: ForwardPass) -> None: ...
 
     @abstractmethod
-    def _decode(self, forward: ForwardPass, count: int, align: bool) -> Choices: ...
+    def _decode(self, forward: ForwardPass, count: int) -> Choices: ...
 
 
 class CutRunner(Runner):
@@ -89,8 +89,8 @@ class CutRunner(Runner):
     def _encode(self, forward: ForwardPass) -> None:
         self._run(self.plan.encoder, forward, NO_ALIGNMENT)
 
-    def _decode(self, forward: ForwardPass, count: int, align: bool) -> Choices:
-        alignment = np.zeros(forward.source.slots.shape, np.float32) if align else NO_ALIGNMENT
+    def _decode(self, forward: ForwardPass, count: int) -> Choices:
+        alignment = np.zeros(forward.source.slots.shape, np.float32)
         values = self._run(self.plan.decoder[:-1], forward, alignment)
         self._states = {name: values[f"new_{name}"] for name in self._states}
         states = values["states"]
@@ -159,14 +159,14 @@ class WholeRunner(Runner):
     def _encode(self, forward: ForwardPass) -> None:
         self._run(self.plan.encoder[0], forward, {})
 
-    def _decode(self, forward: ForwardPass, count: int, align: bool) -> Choices:
+    def _decode(self, forward: ForwardPass, count: int) -> Choices:
         device = self.graphs.device
-        outputs = {"words": "cpu", "log_probs": "cpu", "alignment": "cpu" if align else device}
+        outputs = {"words": "cpu", "log_probs": "cpu", "alignment": "cpu"}
         outputs |= {f"new_{name}": device for name in self._states}
         words, log_probs, alignment, *states = self._run(self.plan.decoder[0], forward, outputs)
         self._states = dict(zip(self._states, states, strict=True))
         best = (value.numpy()[:, :count].copy() for value in (words, log_probs))
-        return Choices(next(best), next(best), alignment.numpy().copy() if align else NO_ALIGNMENT)
+        return Choices(next(best), next(best), alignment.numpy().copy())
 
     def _run(self, subgraph: Subgraph, forward: ForwardPass, outputs: Mapping[str, str]) -> list[ort.OrtValue]:
         """The named outputs, each on the device given for it."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tolka.engine.kernels.beams import BEAM, ROW, extended, promising
+from tolka.engine.kernels.beams import BEAM, MAX_FORCED, ROW, attended, extended, promising
 from tolka.engine.kernels.tables import extend
 from tolka.engine.runners import Choices, Runner
 from tolka.engine.slots import ENDED, Step
@@ -26,7 +26,7 @@ class Task:
     margin: float = math.inf
     length_penalty: float = 1.0
     align: bool = False
-    forced: int | None = None  # The first token, which counts towards the length but is left out of the hypotheses.
+    forced: tuple[int, ...] = ()  # The first tokens, which count towards the length but are left out of the hypotheses.
     choices: int = 0  # How many of the likeliest words to note at each step.
 
     @property
@@ -44,6 +44,7 @@ class Hypothesis:
     truncated: bool = False
     backward: bool = False  # Whether it was written from right to left. `tokens` are always in reading order.
     alignment: Array | None = field(default=None, compare=False)  # If asked for: [tokens, source tokens], unnormalised.
+    attention: Array | None = field(default=None, compare=False)  # What each source token got from all its tokens.
     choices: Choices | None = field(default=None, compare=False)  # If asked for: a row for each token, and the end.
 
     def rank(self) -> tuple[bool, float]:
@@ -79,6 +80,7 @@ class Search:
         self._finished: dict[int, list[Hypothesis]] = {}  # By beam.
         self._rows = np.zeros(0, ROW)  # Each beam's are together, best first.
         self._tokens = np.zeros((0, 0), np.int32)  # [rows of the last step, L], from the start token on.
+        self._attention = np.zeros((0, 0), np.float32)  # [those rows, S]
         self._trails: dict[int, Trail] = {}  # Of those rows, for the ones that need alignment or choices.
 
     @property
@@ -96,8 +98,8 @@ class Search:
             width = task.beam // self.runner.directions
             patience = width if task.margin == math.inf else task.n_best
             limits = (width, task.n_best, task.max_length, task.margin, task.length_penalty)
-            forced = -1 if task.forced is None else task.forced
-            settings = (*limits, task.align * len(task.source), task.choices, forced, patience, -math.inf)
+            opening = len(task.forced), task.forced + (0,) * (MAX_FORCED - len(task.forced))
+            settings = (*limits, len(task.source), task.align, task.choices, *opening, patience, -math.inf)
             for beam in self._beams_of(sentence_id):
                 self._beams[beam], self._finished[beam] = settings, []
                 first_rows.append((beam, 0, self._special.start, 0, 0))
@@ -135,18 +137,20 @@ class Search:
         """Each row's best words, and their log-probabilities."""
         beams, parents, tokens, positions, _ = self._rows.view(np.int32).reshape(len(self._rows), -1).T.copy()
         partners = self._partners(beams) if self.runner.directions == 2 else None
-        aligned, noted = self._beams["aligned_tokens"][beams], self._beams["choices"][beams]
-        step = Step(beams >> 1, parents, tokens, positions, beams & 1, partners, any(aligned.tolist()))
+        aligned, noted = self._beams["align"][beams], self._beams["choices"][beams]
+        step = Step(beams >> 1, parents, tokens, positions, beams & 1, partners)
         count = max(self._beams["width"][beams].tolist()) + 1  # One of them may be the end token.
         words, log_probs, alignment = self.runner.step(step, max(count, *noted.tolist()))
         if math.isnan(sum(log_probs[:, 0].tolist())):
             raise ArithmeticError("the model's scores are not numbers")
         self._tokens = extend(self._tokens, parents, positions, tokens)
+        delay = self.runner.plan.alignment_delay
+        self._attention = attended(self._attention, self._rows, alignment, self._beams, delay)
         self._trails = {
             row: Trail(
                 words[row, : noted[row]].copy(),
                 log_probs[row, : noted[row]].copy(),
-                alignment[row, : aligned[row]].copy() if step.align else alignment,
+                alignment[row, : aligned[row] * self._beams["source_tokens"][beams[row]]].copy(),
                 self._trails[parents[row]] if positions[row] else None,
             )
             for row in (aligned | noted).nonzero()[0].tolist()
@@ -162,18 +166,19 @@ class Search:
 
     def _finish(self, beam: int, parent: int, token: int, length: int, score: float) -> None:
         truncated = token != self._special.end
-        *_, length_penalty, aligned_tokens, noted, forced, patience, _ = self._beams[beam].item()
+        *_, length_penalty, source_tokens, align, noted, forced, _, patience, _ = self._beams[beam].item()
         tokens = (*self._tokens[parent, 1:length].tolist(), *([token] if truncated else []))
         finished, backward = self._finished[beam], bool(beam & 1)
-        text = slice(None, 0 if forced >= 0 else None, -1) if backward else slice(forced >= 0, None)
+        text = slice(None, forced - 1 if forced else None, -1) if backward else slice(forced, None)
         steps, alignment, choices = _steps(self._trails.get(parent)), None, None
-        if aligned_tokens:
-            alignment = _alignment(steps[self.runner.plan.alignment_delay :], len(tokens), aligned_tokens)[text]
+        if align:
+            alignment = _alignment(steps[self.runner.plan.alignment_delay :], len(tokens), source_tokens)[text]
         if noted:
             steps = steps[: len(tokens)][text] + steps[len(tokens) :]
             choices = Choices(np.array([step.words for step in steps]), np.array([step.log_probs for step in steps]))
         score /= length**length_penalty
-        finished.append(Hypothesis(tokens[text], score, truncated, backward, alignment, choices))
+        attention = self._attention[parent, :source_tokens].copy()
+        finished.append(Hypothesis(tokens[text], score, truncated, backward, alignment, attention, choices))
         finished.sort(key=Hypothesis.rank)
         if len(finished) >= patience:
             self._beams["bar"][beam] = finished[patience - 1].score

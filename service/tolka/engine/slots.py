@@ -34,7 +34,6 @@ class Step:
     positions: Array
     directions: Array
     partners: Array | None = None
-    align: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,19 @@
 """What is known of a language's words, from wordfreq's lists. docs/text.md has the credits for their data."""
 
 import gzip
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
+from itertools import chain, islice
 from os.path import commonprefix
 
 import msgpack
 import numpy as np
 
+from tolka.languages.cldr import base_of
 from tolka_models.spec import Array
 
+COMMONEST = 350
 UNLISTED = 600  # The rarity at which the small lists end.
 RAREST = 800  # And the large ones.
 TELLING = 130  # How much rarer a word must be in another language to tell of its own.
@@ -44,7 +48,7 @@ def by_rarity(language: str, size: str) -> Iterator[list[str]]:
     The file is read here, in the format that wordfreq documents as cBpack, because its public functions decode a whole
     list in one call that holds the GIL, and then keep it for good: tens of MB for each language.
     """
-    if path := _lists(size).get(language.lower().partition("-")[0]):
+    if path := _lists(size).get(base_of(language)):
         with gzip.open(path) as file:
             entries = msgpack.Unpacker(file)
             entries.read_array_header()
@@ -54,13 +58,34 @@ def by_rarity(language: str, size: str) -> Iterator[list[str]]:
 
 def is_listed(language: str) -> bool:
     """The forty or so most written languages are."""
-    return language.lower().partition("-")[0] in _lists("small")
+    return base_of(language) in _lists("small")
 
 
 def telltale_words(words: Sequence[str], language: str, other: str) -> int:
     """How many of `words` are common in `language` and not in `other`."""
     ours, theirs = (_common(code).rarities(words, UNLISTED) for code in (language, other))
     return int(np.count_nonzero(theirs - ours >= TELLING))
+
+
+def is_word(word: str, language: str) -> bool:
+    """Whether it is among those that make up a millionth of the language's text or more."""
+    return bool(_common(language).rarities([word], UNLISTED)[0] < UNLISTED)
+
+
+@lru_cache(256)
+def commonest(language: str) -> frozenset[str]:
+    """Its few hundred commonest words."""
+    return frozenset(chain.from_iterable(islice(by_rarity(language, "small"), COMMONEST)))
+
+
+@cache
+def languages_by_word() -> Mapping[str, Sequence[str]]:
+    """For each word that is among the commonest of some."""
+    found = defaultdict(list)
+    for language in sorted(_lists("small").keys() - {"sh", "no", "fil", "bs"}):
+        for word in commonest(language):
+            found[word].append(language)
+    return dict(found)
 
 
 def _keys(words: Iterable[str]) -> Array:

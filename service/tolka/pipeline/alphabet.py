@@ -8,7 +8,8 @@ from itertools import filterfalse, product
 import regex
 
 from tolka.languages.frequencies import RAREST, WordList, by_rarity
-from tolka.languages.scripts import SYLLABIC
+from tolka.languages.punctuation import plain_form
+from tolka.languages.scripts import SYLLABIC, script_name
 from tolka.languages.spelling import OUTDATED_LETTERS
 from tolka_models.tokenizer import UNKNOWN_MARK, TextSide, Tokenizer
 
@@ -17,7 +18,7 @@ COMMON = 400  # A word of one letter must be no rarer than this.
 
 _DAMAGED_WORD = regex.compile(rf"(?<![\p{{L}}{UNKNOWN_MARK}])\p{{L}}*+{UNKNOWN_MARK}[\p{{L}}{UNKNOWN_MARK}]*")
 _WORD = regex.compile(r"\p{L}+")
-_SAME_SCRIPT = {"KATAKANA-HIRAGANA": "KATAKANA", "IDEOGRAPHIC": "CJK", "MODIFIER": "LATIN"}  # As in ー, 々 and ʻ.
+_SAME_LETTER = ("<compat>", "<wide>", "<narrow>", "<isolated>", "<initial>", "<medial>", "<final>")
 
 
 class Alphabet:
@@ -25,6 +26,7 @@ class Alphabet:
         self._tokenizer = tokenizer
         self._scripts = lru_cache(2)(partial(_scripts, tokenizer))
         self._has = lru_cache(8192)(self._side_has)
+        self.reading = lru_cache(8192)(self._reading)
 
     def writes(self, character: str) -> bool:
         return self._has(character, "target")
@@ -32,13 +34,19 @@ class Alphabet:
     def copies(self, character: str) -> bool:
         return self._has(character, "source") and self._has(character, "target")
 
-    def translates(self, character: str) -> bool:
-        """Whether the model may be given it. A letter need only be read; anything else may have to come back."""
+    def _reading(self, character: str) -> str:
+        """What the model is given for it: itself, its plain form, or nothing if it must be masked.
+
+        A letter or a mark need only be read. Anything else may have to come back.
+        """
         is_letter = unicodedata.category(character)[0] in "LMP"
-        return self._has(character, "source") if is_letter else self.copies(character)
+        if self._has(character, "source") if is_letter else self.copies(character):
+            return character
+        plain = plain_form(character) if character != UNKNOWN_MARK else ""
+        return plain if plain and all(self._has(each, "source") for each in plain) else ""
 
     def _side_has(self, character: str, side: TextSide) -> bool:
-        """Whether it would stay as it is. Punctuation may take a plainer form, as … does."""
+        """Whether it would stay as it is. Punctuation and letters may take a plainer form, as … and ﬁ do."""
         composed = unicodedata.normalize("NFC", character)
         seen = self._tokenizer.normalised(composed, side)
         if character == UNKNOWN_MARK or not seen:
@@ -46,8 +54,10 @@ class Alphabet:
         # A model can spell anything in bytes, but has learned to only in a script with thousands of characters.
         if self._tokenizer.needs_bytes(composed, side) and not SYLLABIC.match(composed):
             return False
-        if composed.isalpha() and not composed.isascii() and _script(composed[0]) not in self._scripts(side):
+        if composed.isalpha() and not composed.isascii() and script_name(composed[0]) not in self._scripts(side):
             return False
+        if composed.isalpha() and unicodedata.decomposition(composed[0]).startswith(_SAME_LETTER):
+            return True
         return seen == composed or unicodedata.category(composed[0]).startswith("P")
 
 
@@ -55,13 +65,8 @@ def _scripts(tokenizer: Tokenizer, side: TextSide) -> set[str]:
     endings = Counter(piece[-1] for piece in tokenizer.inventory(side) if piece[-1].isalpha())
     counts: Counter[str] = Counter()
     for letter, count in endings.items():
-        counts[_script(letter)] += count
+        counts[script_name(letter)] += count
     return {script for script, count in counts.items() if count >= min(SCRIPT_PIECES, counts.total() / 10)}
-
-
-def _script(letter: str) -> str:
-    script = unicodedata.name(letter, "").partition(" ")[0]
-    return _SAME_SCRIPT.get(script, script)
 
 
 class Speller:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import regex
 
+from tolka.languages.spelling import lower
 from tolka.pipeline.segments import Range
 from tolka_models.tokenizer import Tokenizer
 
@@ -21,18 +22,15 @@ class Recased:
     ranges: tuple[Range, ...] = ()
 
 
-def recased(text: str, tokenizer: Tokenizer) -> Recased:
+def recased(text: str, tokenizer: Tokenizer, language: str) -> Recased:
     def ordinary(match: regex.Match[str]) -> str:
         """The spelling that the vocabulary finds most usual: paris → Paris, but NATO stays."""
         word = match[0]
         first = not regex.search(r"(?r)\w", text, endpos=match.start())
-        forms = (
-            [word.capitalize(), word]
-            if first or word[:2] in ("I", "I'", "I’")
-            else [word.lower(), word.capitalize(), word]
-        )
+        small, capital = lower(word, language), word[0] + lower(word, language)[1:]
+        forms = [capital, word] if first or word[:2] in ("I", "I'", "I’") else [small, capital, word]
         forms = [form for form in forms if len(form) == len(word)]
-        if first and tokenizer.likelihood(word.lower()) > tokenizer.likelihood(word):
+        if first and tokenizer.likelihood(small) > tokenizer.likelihood(word):
             return forms[0]
         return max(forms, key=tokenizer.likelihood)
 
@@ -41,7 +39,7 @@ def recased(text: str, tokenizer: Tokenizer) -> Recased:
     ranges = []
     for run in _RUN.finditer(text):
         words = _CAPITALS.findall(run[0])
-        shouted = [len(tokenizer.encode(word.lower())) == 1 < len(tokenizer.encode(word)) for word in words]
+        shouted = [len(tokenizer.encode(lower(word, language))) == 1 < len(tokenizer.encode(word)) for word in words]
         if len(run[0]) > SHORT and 2 * sum(shouted) >= len(words):
             ranges.append(run.span())
     if ranges:

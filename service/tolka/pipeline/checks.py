@@ -1,35 +1,50 @@
 """What can be wrong with a translation, judged with no reference."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from enum import Enum
+from enum import StrEnum, auto
 
 import regex
 
-from tolka.engine.search import Hypothesis
 from tolka.languages.frequencies import is_listed, telltale_words
-from tolka.languages.scripts import SYLLABIC
-from tolka.pipeline.numerals import changed_numbers
-from tolka_models.bundle import Invention
+from tolka.languages.lengths import expected_ratio, size
+from tolka.languages.punctuation import ENDS_SENTENCE, marks_sentence_ends
+from tolka.pipeline.numerals import changed_quantities
 from tolka_models.tokenizer import UNKNOWN_MARK
 
+# Deviations below the size that a translation should have: any, one that lacks a sentence, or its last stop.
+TOO_SHORT, FEWER_SENTENCES, CUT_SHORT = 3.1, 2.2, 0.8
+SLACK = 6  # Letters.
 
-class FaultKind(Enum):
-    """Worst first. The value is the warning."""
 
-    SPAN = "the model lost or repeated protected text"
-    EMPTY = "the model wrote no word"
-    LOOP = "the translation repeats itself"
-    INVENTED = "the model wrote text that is not in the source"
-    NUMBER = "a number is missing or changed"
-    DROPPED = "the translation is short for its source, and may lack a part"
-    UNTRANSLATED = "it seems not to be translated"
-    LETTER = "a character that the model cannot write is missing"
-    TAG = "a tag has no words to hold"
+class FaultKind(StrEnum):
+    """Worst first."""
 
-    @property
-    def label(self) -> str:
-        return self.name.lower()
+    SPAN = auto()
+    EMPTY = auto()
+    LOOP = auto()
+    INVENTED = auto()
+    NUMBER = auto()
+    DROPPED = auto()
+    UNTRANSLATED = auto()
+    FOREIGN = auto()
+    LETTER = auto()
+    TAG = auto()
+
+
+_MESSAGES = {
+    FaultKind.SPAN: "protected text is lost, repeated or out of order",
+    FaultKind.EMPTY: "the translation has no word",
+    FaultKind.LOOP: "the translation repeats itself",
+    FaultKind.INVENTED: "the translation has text that is not in the source",
+    FaultKind.NUMBER: "a quantity is missing or changed",
+    FaultKind.DROPPED: "the translation is short for its source, and may lack a part",
+    FaultKind.UNTRANSLATED: "it seems not to be translated",
+    FaultKind.FOREIGN: "it is not in the source language, so it is kept",
+    FaultKind.LETTER: "a character that the model cannot write is missing",
+    FaultKind.TAG: "a tag has no words to hold",
+}
 
 
 @dataclass(frozen=True)
@@ -37,16 +52,20 @@ class Fault:
     kind: FaultKind
     detail: str = ""
 
+    def __str__(self) -> str:
+        return _MESSAGES[self.kind] + (f" ({self.detail})" if self.detail else "")
+
 
 def cost(faults: Sequence[Fault]) -> list[int]:
     """Lower is better: any number of lesser faults is better than one worse."""
     return [sum(fault.kind is kind for fault in faults) for kind in FaultKind]
 
 
-_WORD = regex.compile(r"\p{L}{2,}")
+_WORD = regex.compile(r"\p{L}[\p{L}\p{M}]+")
 _INNER_STOP = regex.compile(r"(?:\b\p{Ll}{3,}\.|[?!]) +\p{Lu}")  # As within a quotation. Models like to stop there.
-# A phrase twice, unless it is as short as "nous nous"; or anything three times.
-_REPEAT = regex.compile(r"\b(\p{L}.{4,80}?)(?:\W+\1\b)+|(\p{L}.{1,20}?)(?:\W*\2){2,}")
+_STOP = regex.compile(r"\p{Sentence_Terminal}+")
+# A phrase twice, unless it is as short as "nous nous" or is hyphenated as "orang-orang" is; or anything three times.
+_REPEAT = regex.compile(r"\b(\p{L}.{4,80}?)(?:(?!-\w)\W+\1\b)+|(\p{L}.{1,20}?)(?:\W*\2){2,}")
 
 
 def faults(source: str, target: str, languages: tuple[str, str]) -> Iterator[Fault]:
@@ -55,34 +74,26 @@ def faults(source: str, target: str, languages: tuple[str, str]) -> Iterator[Fau
     repeated = _repeated(target)
     if repeated > min(len(target) / 5, 24) and repeated > 2 * _repeated(source):
         yield Fault(FaultKind.LOOP)
-    ours, theirs = _size(source), _size(target)
-    if theirs > 2 * ours + 16:
+    ours, theirs = size(source), size(target)
+    ratio, spread = expected_ratio(*languages)
+    if theirs > 2 * max(ratio, 1) * ours + 16:
         yield Fault(FaultKind.INVENTED)
-    if theirs < (0.85 if _INNER_STOP.search(source) else 0.65) * ours - 10:
+    shortfall = math.log((ratio * ours + 1) / (theirs + SLACK)) / spread
+    if shortfall > CUT_SHORT and shortfall > _allowed_shortfall(source, target, languages[1]):
         yield Fault(FaultKind.DROPPED)
-    for number in changed_numbers(source, target, languages):
-        yield Fault(FaultKind.NUMBER, number)
+    for quantity in changed_quantities(source, target, languages):
+        yield Fault(FaultKind.NUMBER, quantity)
     if _untranslated(source, target, languages):
         yield Fault(FaultKind.UNTRANSLATED)
-    if UNKNOWN_MARK in target:
+    if UNKNOWN_MARK in target and UNKNOWN_MARK not in source:
         yield Fault(FaultKind.LETTER)
 
 
-def doubtful(hypothesis: Hypothesis, length_penalty: float, invention: Invention) -> bool:
-    """Whether the model was so unsure that its attention is worth a look."""
-    return bool(hypothesis.score * (len(hypothesis.tokens) + 1) ** (length_penalty - 1) < invention.log_probability)
-
-
-def ignores_source(hypothesis: Hypothesis, source_tokens: int, invention: Invention) -> bool:
-    """A model that invents a text looks at its prefix and the end token, not at the `source_tokens` between them."""
-    alignment = hypothesis.alignment
-    return alignment is not None and bool(
-        alignment[:, -1 - source_tokens : -1].sum() < invention.attention * alignment.sum()
-    )
-
-
-def _size(text: str) -> int:
-    return len(text) + 2 * len(SYLLABIC.findall(text))
+def _allowed_shortfall(source: str, target: str, language: str) -> float:
+    if ENDS_SENTENCE.match(source) and not ENDS_SENTENCE.match(target) and marks_sentence_ends(language):
+        return CUT_SHORT
+    inner = len(_INNER_STOP.findall(source))
+    return FEWER_SENTENCES if inner and len(_STOP.findall(target)) <= inner else TOO_SHORT
 
 
 def _repeated(text: str) -> int:
@@ -91,7 +102,10 @@ def _repeated(text: str) -> int:
 
 
 def _untranslated(source: str, target: str, languages: tuple[str, str]) -> bool:
+    """Nearly all its words are copies, and more than names; or most are known to be the source language's."""
     words = _WORD.findall(target)
-    if not all(map(is_listed, languages)):  # With no word lists, only a copy shows.
-        return words == _WORD.findall(source) and sum(map(str.islower, words)) >= 4
-    return 2 * telltale_words(words, *languages) > len(words)
+    copied = [word for word in words if word in source]
+    ordinary = "".join(word for word in copied if not word[0].isupper())
+    if size("".join(copied)) > 0.9 * size("".join(words)) and size(ordinary) >= 16:
+        return True
+    return all(map(is_listed, languages)) and 2 * telltale_words(words, *languages) > len(words)

@@ -14,7 +14,8 @@ from typing import Any
 import regex
 
 from tolka.languages.frequencies import is_listed, telltale_words
-from tolka.pipeline.protect import unprotected
+from tolka.languages.lengths import size
+from tolka.pipeline.patterns import unprotected
 from tolka_models.languages import closest
 
 AUTO = "auto"
@@ -25,6 +26,8 @@ EXPECTED, INSTALLED, TARGET, RARE = 3.0, 3.0, 1.0, -1.5
 BREVITY = 4.0  # More for the expected language, divided by the number of words: a word alone is often a name.
 WORDS = 7.0  # For a text whose every word tells of a language.
 RIVALS = 3
+PLAIN = 95.0  # The confidence for a paragraph to differ from its text,
+TELLING = 8  # and the letters that it needs besides those of names.
 
 _WORD = regex.compile(r"\p{L}{2,}")
 _LOADING = threading.Lock()
@@ -51,6 +54,13 @@ class Detector:
         """A text that does not tell takes the language of all together."""
         whole = self.pooled(texts)[0]
         return [whole] if len(texts) == 1 else [self._rank(text, whole.language)[0] for text in texts]
+
+    def within(self, paragraph: str, whole: Detection) -> Detection:
+        """That of the `whole` text, unless the paragraph is plainly in another language. A name or a title is not."""
+        if size("".join(word for word in _WORD.findall(paragraph[:SAMPLE]) if not word[0].isupper())) < TELLING:
+            return whole
+        own = self._rank(paragraph, whole.language)[0]
+        return own if own.language != whole.language and own.confidence >= PLAIN else whole
 
     def pooled(self, texts: Sequence[str]) -> list[Detection]:
         """The likeliest languages of all `texts` together, best first."""

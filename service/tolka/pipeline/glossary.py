@@ -2,6 +2,7 @@
 
 import csv
 import logging
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
@@ -10,7 +11,8 @@ from pathlib import Path
 import regex
 
 from tolka.errors import InputError
-from tolka.languages.scripts import UNSPACED
+from tolka.languages.punctuation import plain_form
+from tolka.languages.scripts import ATTACHED
 from tolka.registry.routing import Routes
 from tolka_models.languages import closest, pair_readings, standard_code
 
@@ -20,7 +22,18 @@ MAX_TERMS = 100_000
 MAX_TERM = 200  # Characters.
 
 # Scripts that are written without spaces have a token for each character.
-_TOKEN = regex.compile(rf"[\w--{UNSPACED.pattern}]+|\S", regex.V1)
+_TOKEN = regex.compile(rf"\p{{Hangul}}+|[\w--{ATTACHED.pattern}--ʼ]+|\S\p{{M}}*", regex.V1)
+
+
+def comparable(text: str) -> str:
+    """In lower case and one Unicode form, with plain apostrophes, quotes and dashes."""
+    return _normal(text).replace("İ", "i").lower()
+
+
+def _normal(text: str) -> str:
+    if text.isascii():
+        return text
+    return "".join(plain_form(character) or character for character in unicodedata.normalize("NFKC", text))
 
 
 class Glossary:
@@ -37,9 +50,9 @@ class Glossary:
                 raise InputError(
                     f"Glossary entry {str(term)[:40]!r}: each side must be one line of 1 to {MAX_TERM} characters"
                 )
-            tokens = tuple(_TOKEN.findall(term))
+            tokens = tuple(map(_normal, _TOKEN.findall(term)))
             self._terms[tokens] = translation.strip()
-            self._lengths[tokens[0].lower()].add(len(tokens))
+            self._lengths[comparable(tokens[0])].add(len(tokens))
 
     def over(self, other: "Glossary | None") -> "Glossary":
         """Both, with this one's terms winning."""
@@ -56,8 +69,8 @@ class Glossary:
     def find(self, text: str) -> Iterator[tuple[int, int, str]]:
         """Each term's start, end and translation, in order."""
         matches = list(_TOKEN.finditer(text))
-        written = [match[0] for match in matches]
-        lowered, index = [token.lower() for token in written], 0
+        written = [_normal(match[0]) for match in matches]
+        lowered, index = [*map(comparable, written)], 0
         while index < len(matches):
             lengths = {length for layer in self._layers for length in layer._lengths.get(lowered[index], ())}
             found = (

@@ -19,8 +19,13 @@ class Mask:
     alias: str = ""
     optional: bool = False  # The model may translate the alias.
     is_term: bool = False
+    takes_case: bool = False  # A term that goes into capitals with its sentence.
     is_amount: bool = False  # Its alias is a number, so that the model counts with it.
+    in_order: bool = False  # It may not change places with another that is.
     character: str = WORD_MASK
+
+
+Span = tuple[int, int, Mask]
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +52,7 @@ class Masked:
                 tags.append(Placed(length, item))
                 continue
             if isinstance(item, Tag):
-                masks[length] = Mask((item,), character=WORD_MASK if item.kind is Kind.WORD else BREAK_MASK)
+                masks[length] = Mask((item,), item.reads, character=WORD_MASK if item.kind is Kind.WORD else BREAK_MASK)
                 item = masks[length].character
             parts.append(item)
             length += len(item)
@@ -66,7 +71,7 @@ class Masked:
             position = at + width
         return [item for item in (*items, self.text[position:]) if item]
 
-    def with_masks(self, spans: Sequence[tuple[int, int, Mask]]) -> "Masked":
+    def with_masks(self, spans: Sequence[Span]) -> "Masked":
         """With each of the ordered `spans` as one character. A pair of tags inside a kept span goes with it."""
         if not spans:
             return self

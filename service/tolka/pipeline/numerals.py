@@ -1,87 +1,209 @@
-"""Whether a translation has its source's numbers, in any format or as words."""
+"""Whether a translation has its source's quantities, in any format or as words, and how to give it them."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
 
 import regex
 
-from tolka.languages.numbers import reformatted, spellings
-from tolka.pipeline.masked import Mask
-from tolka.pipeline.protect import STAND_IN, Span
+from tolka.languages.cldr import base_of
+from tolka.languages.numbers import YEARS_AHEAD, calendar_words, formatted, readings, separators, spellings
+from tolka.languages.scripts import ATTACHED
+from tolka.languages.units import folded, measures_of
+from tolka.pipeline.masked import Mask, Span
+from tolka.pipeline.patterns import STAND_IN
+from tolka.pipeline.quantities import NUMERAL, Quantity, quantities
 
-_NUMBER = regex.compile(r"\d+(?:[.,:'’]\d+)*")
-_ROMAN = regex.compile(r"\b[IVX]+(?=\p{Ll}{0,3}\b)")
-# Digits in groups of three are one number, whatever parts them. Any other separator parts two.
-_GROUPED = r"[1-9]\d{{0,2}}(?:[{}]\d{{3}}(?!\d))+|\d+"
-_READINGS = [regex.compile(_GROUPED.format(separators)) for separators in (".,'’", r".,'’\s")]
+SMALL = 100  # A translation may write a lesser number for a word such as March or dozen.
+
+_DIGIT = regex.compile(r"\d")
+_ROMAN = regex.compile(r"(?<!\p{Latin})[IVX]+(?=\p{Ll}{0,3}(?!\p{Latin}))")
+_PARTED = regex.compile(r"\d\d?[.,]\d\d|\d\d?\.\d\d?|.*[: ].*")  # It may be a time, a date or a row of numbers.
 
 
-def changed_numbers(source: str, target: str, languages: tuple[str, str]) -> list[str]:
-    """The numbers that `target` lacks, then those that it adds."""
-    written, source, target = target, STAND_IN.sub("", source).casefold(), STAND_IN.sub("", target).casefold()
-    if sorted(_NUMBER.findall(source)) == sorted(_NUMBER.findall(target)):
+class Side:
+    """A source or its translation. `left` has the quantities that have found no partner in the other."""
+
+    def __init__(self, text: str, language: str) -> None:
+        self.text, self.language = STAND_IN.sub(lambda match: "\ufffc" * len(match[0]), text), language
+        self.plain = folded(self.text)
+        self.all = quantities(self.text, language)
+        self.left = list(self.all)
+        self.numbers = {value for each in self.all for value in [*each.values, *_parts(each)]}
+
+    def shown(self, quantity: Quantity) -> str:
+        return self.text[quantity.start : quantity.end]
+
+    def has_word(self, word: str) -> bool:
+        """Whatever its ending."""
+        parts = regex.findall(r"[\p{L}\p{M}]+", folded(word))
+        if not parts or ATTACHED.match(parts[0]):
+            return bool(parts) and "".join(parts) in self.plain.replace(" ", "")
+        stems = [regex.escape(part[: max(len(part) - 2, 3)]) for part in parts]
+        start = r"(?<!\p{Latin}|\p{Cyrillic})" if len(parts[0]) < 5 else ""
+        return bool(regex.search(start + r"[\p{L}\p{M}]{0,8}\W?".join(stems), self.plain))
+
+    def has_any(self, key: int | str) -> bool:
+        """Whether it names a month, or a half of the day."""
+        names = calendar_words(self.language).get(key, ())
+        return any(self.has_word(name if len(name) < 6 else max(name.split(), key=len)) for name in names)
+
+    def spells(self, value: Decimal, in_part: bool = False) -> bool:
+        if value % 1 or value >= 10**12:
+            return False
+        number, words = int(value), spellings(int(value), self.language)
+        if number < 40 and _roman(number) in _ROMAN.findall(self.text):
+            return True
+        if in_part:
+            words = {word for spelling in words for word in regex.split(r"[ -]", spelling) if len(word) > 2}
+        return self.has_any(number) or any(map(self.has_word, words))
+
+
+def changed_quantities(source: str, target: str, languages: tuple[str, str]) -> list[str]:
+    """As they are written: those that `target` lacks or changes, then those that it adds."""
+    if not _DIGIT.search(source) and not _DIGIT.search(target):
         return []
-    # A space may group digits or part two numbers; any reading that agrees will do.
-    readings = [(_numbers(source, ours), _numbers(target, theirs)) for ours in _READINGS for theirs in _READINGS]
-    ours, theirs = min(readings, key=lambda pair: (pair[0] - pair[1]).total() + (pair[1] - pair[0]).total())
-    lost, added = ours - theirs, theirs - ours
-    for number in list(lost.elements()):
-        if form := next((form for form in _other_forms(number, source, target, languages[1]) if added[form]), None):
-            lost[number] -= 1
-            added[form] -= 1
-        elif _roman(number) in _ROMAN.findall(written) or _spelled(number, target, languages[1]):
-            lost[number] -= 1
-    new = [
-        n
-        for n in added.elements()
-        if (n in ours or len(n) > 2) and not _spelled(n, source, languages[0], any_word=True)
+    ours, theirs = Side(source, languages[0]), Side(target, languages[1])
+    changed = [one for one, other in _partners(ours, theirs) if _differ(one, other, ours, theirs)]
+    lost = [(each, value) for each in ours.left for value in _unmatched(each, ours, theirs)]
+    added = [(each, value) for each in theirs.left for value in _unmatched(each, theirs, ours)]
+    added = [(each, value) for each, value in added if not ours.spells(value, in_part=True)]
+    # Where CLDR cannot spell a language's numbers, a small one that is just absent is taken to be a word.
+    unknown = not spellings(3, theirs.language)
+    changed += [
+        each
+        for each, value in lost
+        if (added and not each.half) or not (value <= (SMALL if unknown else 2) or _in_words(each, value, theirs))
     ]
-    return [*lost.elements(), *new]
+    new = [each for each, value in added if value >= SMALL and not changed]
+    return list(dict.fromkeys([*map(ours.shown, changed), *map(theirs.shown, new)]))
 
 
-def number_spans(text: str, languages: tuple[str, str]) -> list[Span]:
-    """Each number, masked in the target language's format if it is a well-formed decimal in the source's."""
-    found = ((match.span(), reformatted(match[0], *languages)) for match in _NUMBER.finditer(text))
-    return [(*span, Mask((number,) if number else ())) for span, number in found]
+def _in_words(quantity: Quantity, value: Decimal, theirs: Side) -> bool:
+    decade = [value % 100] if 1900 < value < 2000 and not value % 10 else []
+    return any(map(theirs.spells, [value, *quantity.values[1:], *decade]))
 
 
-def _numbers(text: str, reading: regex.Pattern[str]) -> Counter[str]:
-    """Without idle zeros: those of 07, 2.50 and 5:00, but not that of 0.05."""
-    numbers: Counter[str] = Counter()
-    for match in reading.finditer(text):
-        digits = "".join(str(int(digit)) for digit in match[0] if digit.isdecimal())
-        before, after = text[max(match.start() - 24, 0) : match.start()], text[match.end() : match.end() + 2]
-        if regex.search(r"\d[.,:h]$", before) and not regex.match(r"[.,]\d", after):
-            in_date = regex.search(r"\d[.,]\d\d?[.,]$", before)
-            digits = digits if in_date else digits.rstrip("0")
-            if digits:
-                numbers[digits if regex.search(r"(?<!\d)0[.,]$", before) else digits.lstrip("0") or "0"] += 1
+def _partners(ours: Side, theirs: Side) -> Iterator[tuple[Quantity, Quantity]]:
+    """Those of equal value, which leave `left`. Those that also agree in all else go first."""
+    for strict in (True, False):
+        by_value: dict[Decimal | str, list[Quantity]] = {}
+        for other in theirs.left:
+            for key in other.keys:
+                by_value.setdefault(key, []).append(other)
+        taken: set[Quantity] = set()
+        for one in ours.left:
+            rivals = (other for key in one.keys for other in by_value.get(key, ()))
+            alike = (other for other in rivals if not strict or one.kinds & other.kinds or one.units == other.units)
+            if partner := next((other for other in alike if other not in taken), None):
+                taken |= {one, partner}
+                yield one, partner
+        ours.left, theirs.left = ([each for each in side.left if each not in taken] for side in (ours, theirs))
+
+
+def _differ(one: Quantity, other: Quantity, ours: Side, theirs: Side) -> bool:
+    if one.kinds and other.kinds and one.kinds.isdisjoint(other.kinds):
+        return True
+    if one.negative and not other.negative and not any(map(theirs.has_word, _minus(theirs.language))):
+        return True
+    if other.negative and not regex.search(r"\p{Dash}|below", ours.plain):
+        return not any(map(ours.has_word, _minus(ours.language)))
+    if one.sign and not other.kinds:
+        words = measures_of(theirs.language).currency_words
+        return not any(word in theirs.plain for kind in one.kinds for word in words.get(kind, ()))
+    return _lost_half(one, theirs, other.half)
+
+
+def _lost_half(one: Quantity, theirs: Side, half: str) -> bool:
+    return bool(one.half and half and half != one.half) or (
+        one.half == "pm" and not one.numeral.startswith("12") and not theirs.has_any("pm")
+    )
+
+
+def _minus(language: str) -> list[str]:
+    ones = spellings(1, language)
+    return [word.removesuffix(one) for word in spellings(-1, language) for one in ones if word.endswith(one)] + ["零下"]
+
+
+def _parts(quantity: Quantity) -> list[Decimal]:
+    """Of a time or a date, without idle zeros. A plain number has none."""
+    if quantity.power or (quantity.values and not _PARTED.fullmatch(quantity.numeral)):
+        return []
+    first, *rest = map(Decimal, regex.findall(r"\d+", quantity.numeral))
+    return [first, *filter(None, rest)]
+
+
+def _unmatched(quantity: Quantity, ours: Side, theirs: Side) -> list[Decimal]:
+    """Its value, or those of its parts, that the other text has in no form."""
+    parts = _parts(quantity)
+    # Two fractions are not read as times: 1.05 is not 1,5.
+    others = [each for each in theirs.left if not (_is_fraction(quantity) and _is_fraction(each))]
+    rivals = {value for each in others for value in [*each.values, *_parts(each)]}
+    missing = []
+    for index, value in enumerate(parts or quantity.values[:1]):
+        forms = set(_other_forms(value, ours, theirs))
+        if index == 0 and quantity.half == "pm" and value < 12 and _lost_half(quantity, theirs, ""):
+            found = value + 12 in rivals
         else:
-            numbers[digits.lstrip("0") or "0"] += 1
-    return numbers
+            found = value in rivals or not forms.isdisjoint(theirs.numbers)
+        missing += [] if found else [value]
+    return quantity.values[:1] if missing and quantity.values and len(missing) == len(parts) else missing
 
 
-def _roman(number: str) -> str:
-    ones = ("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX")
-    return "X" * (int(number) // 10) + ones[int(number) % 10] if len(number) <= 2 else ""
+def _is_fraction(quantity: Quantity) -> bool:
+    return bool(quantity.values and quantity.values[0] % 1) and not quantity.half
 
 
-def _other_forms(number: str, source: str, target: str, language: str) -> Iterator[str]:
-    if len(number) <= 2 and regex.search(r"\d\s?(?:[ap]\.?m\b|o.clock)|noon|evening|night", source + " " + target):
-        yield from (str(int(number) + 12), str(int(number) - 12))
-    if number.endswith("0") and regex.search(rf"{number}['’]?s", source):  # A decade.
-        yield from (number[2:], "19" + number, "20" + number)
-    for zeros in ("000", "000000", "000000000"):
-        if number.endswith(zeros) and _spelled("2" + zeros, target, language, last_word=True):
-            yield number.removesuffix(zeros)
+def _other_forms(value: Decimal, ours: Side, theirs: Side) -> Iterator[Decimal]:
+    """The other clock's hour; a year in short, as a century, or in another era."""
+    if value <= 24 and (ours.has_any("pm") or theirs.has_any("pm")):
+        yield from (value + 12, value - 12)
+    for year, sure in [(value, True), *((other, False) for other in theirs.numbers)]:
+        if 1000 <= year < 2100 and not year % 1:
+            forms = {year % 100} - {0} | ({year // 100, year // 100 + 1} if not year % 10 else set())
+            yield from forms if sure else [year] * (value in forms)
+    if ahead := YEARS_AHEAD.get(base_of(theirs.language), 0) - YEARS_AHEAD.get(base_of(ours.language), 0):
+        yield value + ahead
 
 
-def _spelled(number: str, text: str, language: str, last_word: bool = False, any_word: bool = False) -> bool:
-    """Whether `text` has the number in words, whatever their ending."""
-    for spelling in spellings(number, language) if len(number) <= 12 else ():
-        words = regex.findall(r"\p{L}+", spelling)
-        for phrase in ([word] for word in words) if any_word else [words[-1:] if last_word else words]:
-            stem = r"\W?".join(phrase)
-            if phrase and regex.search(rf"\b{stem[:-1] if len(phrase[-1]) > 4 else stem}", text):
-                return True
-    return False
+def _roman(number: int) -> str:
+    return "X" * (number // 10) + ("", "I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX")[number % 10]
+
+
+def quantity_spans(text: str, changed: Sequence[str], languages: tuple[str, str]) -> list[Span]:
+    """Masks that write the `changed` quantities, or if those are not in `text` all numbers, in the target's way."""
+    found, spans = quantities(text, languages[0]), list[Span]()
+    own = [each for each in found if text[each.start : each.end] in changed]
+    for each in own or found:
+        end, written = each.rendered(*languages, bool(own)) or (each.bare_end or each.end, "")
+        if not spans or spans[-1][1] <= each.start:
+            spans.append((each.start, end, Mask((written,) if written else ())))
+    return spans
+
+
+def own_formats(source: str, languages: tuple[str, str]) -> dict[str, str]:
+    """The target's spelling of each number that is surely one, and no version or section, by its digits."""
+    formats, plain = dict[str, str](), set[str]()
+    for each in quantities(source, languages[0]) if regex.search(r"\d[.,]\d", source) else ():
+        digits, found = _digits(each.numeral), readings(each.numeral, languages[0])
+        grouped = bool(found) and len(digits) + bool(found[0][1]) < len(each.numeral)
+        if found and not each.half and digits != each.numeral and (grouped or each.units or each.power):
+            written = formatted(*found[0], languages[1], grouped)
+            plain |= {digits} if formats.setdefault(digits, written) != written else set()
+        else:
+            plain.add(digits)
+    return {digits: written for digits, written in formats.items() if digits not in plain}
+
+
+def reformatted(text: str, formats: dict[str, str], language: str) -> str:
+    """A number stays if the language reads it rightly, as it does one in groups that spaces part."""
+
+    def own(match: regex.Match[str]) -> str:
+        written, decimal = formats.get(_digits(match[0]), match[0]), separators(language)[1]
+        alike = match[0].partition(decimal)[2] == written.partition(decimal)[2]
+        return match[0] if alike and not regex.search(rf"[[.,]--[{decimal}]]", match[0], regex.V1) else written
+
+    return NUMERAL.sub(own, text) if formats else text
+
+
+def _digits(numeral: str) -> str:
+    return regex.sub(r"\D", "", numeral)

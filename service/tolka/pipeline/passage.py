@@ -1,8 +1,9 @@
 """Text with inline tags: what every format hands to the text layer, and gets back."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, Flag, auto
+from itertools import groupby
 from typing import Any
 
 TAG_SIZE = 20
@@ -14,6 +15,7 @@ class Kind(Enum):
     WORD = auto()  # Stands for a word of its sentence: code, an image, a placeholder.
     MARK = auto()  # Takes no room: a comment, a bookmark.
     BREAK = auto()  # No sentence crosses it.
+    WRAP = auto()  # In place of a space. It comes back between two words, about as far into its sentence.
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +25,7 @@ class Tag:
     kind: Kind
     data: Any
     name: str = ""
+    reads: str = ""  # What the model reads for a WORD, if not a stand-in.
 
 
 Item = str | Tag
@@ -30,6 +33,15 @@ Item = str | Tag
 
 def plain(items: Sequence[Item]) -> str:
     return "".join(item for item in items if isinstance(item, str))
+
+
+def merged(items: Iterable[Item]) -> list[Item]:
+    """With no empty text, and no two texts side by side."""
+    result: list[Item] = []
+    for is_text, group in groupby(items, lambda item: isinstance(item, str)):
+        own = list(group)
+        result += filter(None, [plain(own)]) if is_text else own
+    return result
 
 
 class Ends(Flag):
@@ -45,6 +57,10 @@ class Passage:
     ends: Ends = Ends.LINES | Ends.STOPS
     write: Callable[[Sequence[Item]], str] = plain  # From translated items to text in the passage's format.
     original: str | None = None  # The text that it was read from, if `write` would spell that differently.
+    place: str = ""  # Where it is in its file, such as `line 3`.
+    wrapped: bool = False  # Whether a line break may be there only because the line was full.
+    count: int | None = None  # For a plural form: a number that its placeholder might stand for.
+    positional: bool = False  # Whether its program takes numbered printf arguments, such as %2$d.
 
     @property
     def size(self) -> int:

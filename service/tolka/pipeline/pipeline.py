@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import groupby, islice
 from weakref import WeakKeyDictionary
 
 from tolka.engine.scheduler import TaskQueue
@@ -15,6 +15,7 @@ from tolka.pipeline.detection import Detection, detector_for
 from tolka.pipeline.glossary import Glossaries, Glossary
 from tolka.pipeline.masked import Masked
 from tolka.pipeline.pair import ModelPair
+from tolka.pipeline.paragraphs import as_one, stretches
 from tolka.pipeline.passage import Passage, plain
 from tolka.pipeline.request import DecodedText, Decoding, Request, Translation
 from tolka.pipeline.sentences import Outcome, SentenceOptions, SentenceTranslator, first_task
@@ -91,30 +92,38 @@ class Pipeline:
         ]
 
     async def _from_detected(self, passages: Sequence[Passage], request: Request) -> list[Translation]:
-        """A text whose language has no model comes back with a warning. Only if all are so is the request refused."""
-        routes, texts = self._catalogue.routes, [plain(passage.items) for passage in passages]
-        sources, size = tuple(routes.sources(request.model)), max(_size(passages), BRIEF)  # The first call loads.
-        found = await self._threads.run(request.client, size, lambda: detector_for(sources, request.target).each(texts))
+        """Text whose language has no model comes back with a warning. Only if all is so is the request refused."""
+        sources, size = tuple(self._catalogue.routes.sources(request.model)), max(_size(passages), BRIEF)
+        found, parts = await self._threads.run(  # The first call loads.
+            request.client, size, lambda: stretches(passages, detector_for(sources, request.target), request.usual)
+        )
         groups: dict[str, list[int]] = {}
-        for index, detection in enumerate(found):
-            groups.setdefault(detection.language, []).append(index)
+        for index, part in enumerate(parts):
+            groups.setdefault(part.language, []).append(index)
         results: dict[int, Translation] = {}
         refusals = []
         for language, indices in groups.items():
-            own = [passages[index] for index in indices]
+            own = [parts[index].passage for index in indices]
             try:
                 translations = await self._from_stated(own, replace(request, source=language))
                 request = replace(request, accepted=True)
             except NotInstalledError as refusal:
+                if language == request.usual:
+                    raise
                 refusals.append(refusal)
                 warning = f"It is left as it is, since it seems to be {language!r}. {refusal.problem}"
-                faults = (FaultKind.UNTRANSLATED.label,)
+                faults = (FaultKind.UNTRANSLATED.value,)
                 translations = [replace(_unchanged(passage), warnings=(warning,), faults=faults) for passage in own]
             results.update(zip(indices, translations, strict=True))
+        texts = filter(str.strip, (plain(passage.items) for passage in passages))
         # A name tells little of its language.
-        if refusals and len(refusals) == len(groups) and not all(map(str.istitle, filter(str.strip, texts))):
+        if refusals and len(refusals) == len(groups) and not request.usual and not all(map(str.istitle, texts)):
             raise refusals[0]
-        return [replace(results[index], detected=detection) for index, detection in enumerate(found)]
+        owned = groupby(range(len(parts)), lambda index: parts[index].owner)
+        return [
+            replace(as_one(passages[owner], [results[index] for index in indices]), detected=found[owner])
+            for owner, indices in owned
+        ]
 
     async def _from_stated(self, passages: Sequence[Passage], request: Request) -> list[Translation]:
         hops = self._catalogue.routes.hops(request.source, request.target, request.model)

@@ -1,6 +1,6 @@
 """Put a sentence's tags on the words of its translation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,6 +18,7 @@ class Node:
     end: int
     opener: Tag
     closer: Tag | None = None
+    has_letters: bool = False
     children: list["Node"] = field(default_factory=list)
 
 
@@ -28,8 +29,9 @@ class Placement:
     their parents and never overlap. A tag whose partner is in another sentence keeps its place in the order.
     """
 
-    def __init__(self, shares: Array) -> None:
-        self._shares = shares
+    def __init__(self, shares: Array, marks: Collection[int]) -> None:
+        """`marks` are the words that are only punctuation."""
+        self._shares, self._marks = shares, marks
         self.emptied = 0  # Pairs that found no word.
 
     def place(self, sentence: Masked) -> list[tuple[int, Tag]]:
@@ -42,7 +44,8 @@ class Placement:
             else:
                 stack[-1].append(node := Node(placed.at, placed.at, placed.tag))
                 if placed.pair in whole:
-                    node.end += len(sentence.text[placed.at : placed.at + placed.reach].rstrip())
+                    held = sentence.text[placed.at : placed.at + placed.reach].rstrip()
+                    node.end, node.has_letters = node.end + len(held), any(map(str.isalnum, held))
                     stack.append(node.children)
         return list(self._arrange(stack[0], 0, len(self._shares)))
 
@@ -75,13 +78,14 @@ class Placement:
         yield from self._siblings(movable, low, high)
 
     def _siblings(self, nodes: Sequence[Node], low: int, high: int) -> Iterator[tuple[int, Tag]]:
-        free, boundaries, runs = list(range(low, high)), list(range(low, high + 1)), {}
+        free, boundaries, runs = list(range(low, high)), list(range(low, high + 1)), dict[int, tuple[int, int]]()
         wide = [index for index, node in enumerate(nodes) if node.end > node.start]
         for index in sorted(wide, key=lambda index: -self._run(nodes[index].start, nodes[index].end, free)[0]):
             if not free:
                 self.emptied += 1
                 continue
-            _, first, end = self._run(nodes[index].start, nodes[index].end, free)
+            others = [other for other in wide if other != index and other not in runs]
+            first, end = self._share(nodes[index], free, len(others), is_last=all(other < index for other in others))
             runs[index] = first, end
             free = [word for word in free if not first <= word < end]
             boundaries = [boundary for boundary in boundaries if not first < boundary < end]
@@ -94,6 +98,17 @@ class Placement:
             if node.closer:
                 yield from self._arrange(node.children, first, end)
                 yield end, node.closer
+
+    def _share(self, node: Node, free: list[int], others: int, is_last: bool) -> tuple[int, int]:
+        """Its best run that has more than punctuation, and that leaves a word for each of the `others`."""
+        words = [word for word in free if word not in self._marks]
+        _, first, end = self._run(node.start, node.end, free)
+        if node.has_letters and words and not any(first <= word < end for word in words):
+            _, first, end = self._run(node.start, node.end, words)
+        own = [word for word in words if first <= word < end]
+        if (surplus := min(others - len(words) + len(own), len(own) - 1)) <= 0:
+            return first, end
+        return (own[surplus], end) if is_last else (first, own[-surplus])
 
     def _boundary(self, character: int, allowed: list[int]) -> int:
         """The one that best parts the words that come from before `character` from those that come after."""

@@ -21,6 +21,7 @@ class Request:
     alternatives: int = 0
     model: str | None = None
     glossary: Glossary | None = None
+    usual: str | None = None  # With `auto`, the language of the file that the passages are from.
     client: str = ""  # Clients share the queue and the workers fairly.
     accepted: bool = False  # Whether it is a further part of work under way, which a full queue does not refuse.
 

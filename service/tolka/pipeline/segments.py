@@ -21,15 +21,15 @@ _WRAPPING = str.maketrans("\t\n\r\f", "    ")
 _AS_WORDS = str.maketrans({WORD_MASK: "X", DECORATION_MASK: " "})
 _WORD = regex.compile(rf"(?<![\p{{L}}\d])\p{{L}}++(?!\d)|{SYLLABIC.pattern}")
 # White space, decorations and list markers.
-_FRONT = regex.compile(rf"(?:[\s\ufeff{DECORATION_MASK}]+|[-–—*+#>|•=~,;:]++(?=\s)|\(?\d{{1,3}}\)(?=\s))*+")
+_FRONT = regex.compile(rf"(?:[\s\ufeff{DECORATION_MASK}]+|[-–—*+#>|•=~,;:،؛]++(?=\s)|\(?\d{{1,3}}\)(?=\s))*+")
 _BACK = regex.compile(rf"(?r)[\s\ufeff{DECORATION_MASK}]*+")
 _AFTER_DECORATION = regex.compile(rf"{DECORATION_MASK}\s*(?=\p{{Lu}})")
 # Where to split a sentence, best first.
 _JOINTS = [
     regex.compile(pattern)
     for pattern in (
-        r"[.!?;:][\"”’]?\s|\s[–—|-]\s|[。；！？]",
-        r",[\"”’]?\s|[，、]",
+        r"[\p{Sentence_Terminal};:؛፤][\"”’»]?\s|\s[–—|-]\s|[。；！？：]",
+        r"\p{Terminal_Punctuation}[\"”’»]?\s|[，、]",
         r"\s(?=(?:and|but|or|because|while|when|which|that|who|if)\s)",
         r"\s",
     )

@@ -9,15 +9,19 @@ from itertools import pairwise
 from tolka.engine.engine import Engine
 from tolka.engine.scheduler import TaskQueue
 from tolka.engine.search import Hypothesis, Task
-from tolka.pipeline.checks import Fault, FaultKind, cost, doubtful, faults, ignores_source
+from tolka.pipeline.atoms import expanded
+from tolka.pipeline.checks import Fault, FaultKind, cost, faults
+from tolka.pipeline.foreign import foreign_language
 from tolka.pipeline.masked import Masked
-from tolka.pipeline.numerals import number_spans
+from tolka.pipeline.numerals import quantity_spans
 from tolka.pipeline.pair import ModelPair
 from tolka.pipeline.passage import Item, plain
 from tolka.pipeline.prompt import Prompt
 from tolka.pipeline.request import Decoding
+from tolka.pipeline.seams import sewn
 from tolka.pipeline.segments import between, joint, trimmed
 from tolka_models.bundle import SearchDefaults
+from tolka_models.languages import language_name
 
 REPAIR_BEAM = 6
 REPAIR_CHOICES = 4
@@ -26,6 +30,7 @@ LONG = 100  # Characters. Without a comma or conjunction, only a longer sentence
 QUOTED = 40  # Characters of its sentence in a warning.
 
 _CUT = Fault(FaultKind.DROPPED, "it is as long as the model can write")
+_IGNORED = Fault(FaultKind.INVENTED, "the model hardly looked at the source")
 _USELESS = (FaultKind.EMPTY, FaultKind.LOOP, FaultKind.INVENTED)
 
 
@@ -52,21 +57,21 @@ class Outcome:
     @property
     def kinds(self) -> set[FaultKind]:
         """What another attempt might mend."""
-        return {fault.kind for fault, _ in self.faults} - {FaultKind.TAG}
+        return {fault.kind for fault, _ in self.faults} - {FaultKind.TAG, FaultKind.FOREIGN}
 
     @property
     def cost(self) -> list[int]:
         return cost([fault for fault, _ in self.faults])
+
+    def has(self, fault: Fault) -> bool:
+        return any(own == fault for own, _ in self.faults)
 
     def useless(self, sentence: Masked) -> FaultKind | None:
         """The fault, if any, for which the whole of `sentence` is better left untranslated."""
         return next((fault.kind for fault, owner in self.faults if owner is sentence and fault.kind in _USELESS), None)
 
     def warnings(self) -> list[str]:
-        return [
-            f"“{_quoted(sentence)}”: {fault.kind.value}" + (f" ({fault.detail})" if fault.detail else "")
-            for fault, sentence in self.faults
-        ]
+        return [f"“{quoted(plain([*expanded(sentence.items())]))}”: {fault}" for fault, sentence in self.faults]
 
 
 def first_task(tokens: Sequence[int], options: SentenceOptions, longest: float = math.inf) -> Task:
@@ -78,7 +83,7 @@ def first_task(tokens: Sequence[int], options: SentenceOptions, longest: float =
         n_best=options.n_best,
         margin=search.margin or math.inf,
         length_penalty=search.length_penalty,
-        forced=pair.pair.forced,
+        forced=pair.pair.opening,
         choices=options.choices,
     )
 
@@ -92,17 +97,20 @@ class SentenceTranslator:
         self._budget: int | None = None  # Until the first search.
 
     async def translate(self, sentence: Masked, whole: bool = True) -> Outcome:
-        """Try in turn, until the answer has no fault: a wider beam, a more formal prompt, smaller pieces."""
+        """Try in turn, until the answer has no fault: a frame, a wider beam, a more formal prompt, smaller pieces."""
         options = self._options
-        prompt = Prompt(sentence, self._pair.tokenizer, formal=sentence.text.lower().startswith(self._pair.prefixes))
-        first = best = await self._ask(sentence, prompt, self._search.beam, options.n_best, align=not whole)
-        if not first.kinds or not (options.repair or FaultKind.EMPTY in first.kinds):
+        if whole and (language := foreign_language(sentence.text, self._pair.pair.source)):
+            fault = Fault(FaultKind.FOREIGN, f"it seems to be {language_name(language)}")
+            return Outcome([sentence.items()], [(fault, sentence)])
+        prompt = Prompt(sentence, self._pair, formal=sentence.text.lower().startswith(self._pair.prefixes))
+        first = best = await self._ask(sentence, prompt, self._search.beam, options.n_best)
+        if not first.kinds or not (options.repair or FaultKind.EMPTY in first.kinds or first.has(_IGNORED)):
             return first
-        attempts = [self._wider, self._formal, self._in_pieces][-1 if (_CUT, sentence) in first.faults else not whole :]
-        for attempt in attempts if options.repair else ():
+        attempts = [self._framed, *[self._wider] * whole, self._formal, self._in_pieces]
+        for attempt in attempts[-first.has(_CUT) :] if options.repair else ():
             if not best.kinds or self._spent:
                 break
-            other = await attempt(sentence, prompt, best.kinds)
+            other = await attempt(sentence, prompt, best)
             # Between equals, pieces are better than a useless whole: they confine the damage.
             if other and (other.cost < best.cost or (other.cost == best.cost and best.useless(sentence))):
                 best = other
@@ -123,18 +131,19 @@ class SentenceTranslator:
             self._budget -= task.beam * (1 + max(len(hypothesis.tokens) for hypothesis in hypotheses))
         return hypotheses
 
-    async def _ask(self, sentence: Masked, prompt: Prompt, beam: int, n_best: int, align: bool = True) -> Outcome:
+    async def _ask(self, sentence: Masked, prompt: Prompt, beam: int, n_best: int) -> Outcome:
         """The first of the least faulty hypotheses, with the other faultless ones as its alternatives."""
         options, pair = self._options, self._pair
         tokens = pair.tokenizer.encode(prompt.text)
         task = first_task(tokens, options, self._search.max_target_tokens if options.repair else math.inf)
-        task = replace(task, beam=max(beam, n_best), n_best=n_best, align=prompt.needs_alignment or align)
+        forced = (*task.forced, *pair.tokenizer.encode(prompt.opening, "target")) if prompt.opening else task.forced
+        task = replace(task, beam=max(beam, n_best), n_best=n_best, align=prompt.needs_alignment, forced=forced)
         hypotheses = await self._hypotheses(task)
-        if not task.align and self._doubtful(hypotheses[0]):
-            hypotheses = await self._hypotheses(replace(task, align=True))
         judged = {}
         for hypothesis in hypotheses:
-            answer = pair.speller.respell(pair.tokenizer.decode(hypothesis.tokens).strip(), prompt.text)
+            answer = prompt.unframed(
+                pair.speller.respell(pair.tokenizer.decode(hypothesis.tokens).strip(), prompt.text)
+            )
             if answer not in judged:
                 judged[answer] = hypothesis, self._faults(prompt, len(tokens), answer, hypothesis)
         best, *others = sorted(judged, key=lambda answer: cost(judged[answer][1])) if options.repair else judged
@@ -145,36 +154,39 @@ class SentenceTranslator:
         return Outcome([items for items, _ in restored], found, decoding=decoding)
 
     def _faults(self, prompt: Prompt, source_tokens: int, answer: str, hypothesis: Hypothesis) -> list[Fault]:
-        found = [*prompt.faults(answer), *faults(prompt.text, answer, self._pair.languages)]
+        found = [*prompt.faults(answer), *faults(prompt.plain, prompt.with_own_numbers(answer), self._pair.languages)]
         if len(hypothesis.tokens) >= self._search.max_target_tokens:
             found.append(_CUT)
         elif hypothesis.truncated and Fault(FaultKind.LOOP) not in found:
             found.append(Fault(FaultKind.LOOP, "it reached its length limit"))
-        invention = self._pair.description.invention
-        invented = invention and self._doubtful(hypothesis) and ignores_source(hypothesis, source_tokens, invention)
-        if invented and Fault(FaultKind.INVENTED) not in found:
-            found.append(Fault(FaultKind.INVENTED))
+        # A model that invents a text looks at its prefix and the end token, not at the words between them.
+        if (invention := self._pair.description.invention) and (attention := hypothesis.attention) is not None:
+            found += [_IGNORED] * bool(attention[-1 - source_tokens : -1].sum() < invention.attention * attention.sum())
         return found
 
-    def _doubtful(self, hypothesis: Hypothesis) -> bool:
+    async def _framed(self, sentence: Masked, prompt: Prompt, best: Outcome) -> Outcome | None:
         invention = self._pair.description.invention
-        return invention is not None and doubtful(hypothesis, self._search.length_penalty, invention)
+        if not (invention and self._pair.pair.target in invention.openings and FaultKind.INVENTED in best.kinds):
+            return None
+        return await self._ask(
+            sentence, Prompt(sentence, self._pair, framed=True), self._search.beam, self._options.n_best
+        )
 
-    async def _wider(self, sentence: Masked, prompt: Prompt, kinds: set[FaultKind]) -> Outcome | None:
+    async def _wider(self, sentence: Masked, prompt: Prompt, best: Outcome) -> Outcome | None:
         beam, choices = max(self._search.beam, REPAIR_BEAM), max(self._options.n_best, REPAIR_CHOICES)
         return await self._ask(sentence, prompt, beam, choices)
 
-    async def _formal(self, sentence: Masked, prompt: Prompt, kinds: set[FaultKind]) -> Outcome | None:
-        tokenizer = self._pair.tokenizer
-        numbers = number_spans(sentence.text, self._pair.languages) if FaultKind.NUMBER in kinds else []
-        formal = Prompt(sentence.with_masks(numbers), tokenizer, formal=True)
-        if formal.text == prompt.text or len(tokenizer.encode(formal.text)) > self._search.max_source_tokens:
+    async def _formal(self, sentence: Masked, prompt: Prompt, best: Outcome) -> Outcome | None:
+        changed = [fault.detail for fault, _ in best.faults if fault.kind is FaultKind.NUMBER]
+        spans = quantity_spans(sentence.text, changed, self._pair.languages) if changed else []
+        formal = Prompt(sentence.with_masks(spans), self._pair, formal=True)
+        if formal.text == prompt.text or len(self._pair.tokenizer.encode(formal.text)) > self._search.max_source_tokens:
             return None
         return await self._ask(sentence, formal, self._search.beam, self._options.n_best)
 
-    async def _in_pieces(self, sentence: Masked, prompt: Prompt, kinds: set[FaultKind]) -> Outcome | None:
+    async def _in_pieces(self, sentence: Masked, prompt: Prompt, best: Outcome) -> Outcome | None:
         """Halve the sentence. In the end, translate only what lies between its masks, which then cannot be lost."""
-        text = sentence.text
+        text, kinds = sentence.text, best.kinds
         at_words = len(text) > LONG or not kinds.isdisjoint(_USELESS)
         if cut := joint(text, 0, len(text), 4 if at_words else 3):
             ranges = between(text, [0, cut, len(text)])
@@ -183,17 +195,17 @@ class SentenceTranslator:
             ranges = [piece for before, after in bounds for piece in trimmed(text, before + 1, after)]
         else:
             return None
-        items: list[Item] = []
+        pieces: list[list[Item]] = []
         found: list[tuple[Fault, Masked]] = []
         # Each piece gets its first search even if the budget runs out, which at most doubles the work of a level.
         for index, part in enumerate(sentence.cut(ranges)):
             outcome = await self.translate(part, whole=False) if index % 2 else Outcome([part.items()])
-            items += outcome.versions[0]
+            pieces.append(outcome.versions[0])
             found += outcome.faults
-        return Outcome([items], found)
+        return Outcome([sewn(pieces, self._pair.languages)], found)
 
 
-def _quoted(sentence: Masked) -> str:
-    text = " ".join(plain(sentence.items()).split())
+def quoted(text: str) -> str:
+    text = " ".join(text.split())
     text = "".join(character for character in text[: QUOTED + 1] if character.isprintable())
     return text if len(text) <= QUOTED else text[:QUOTED] + "…"

@@ -28,9 +28,9 @@ def translate_stream(
     while the last one drains, so the batches stay full. Two blocks are few enough never to be refused.
     Another thread ends the stream, with a CancelledError, by giving `stop` a result.
     """
-    if request.detects:  # A file has one language.
+    if request.detects:
         sample, texts = _opening(texts)
-        request = replace(request, source=detect([sample], request.target)[0].language)
+        request = replace(request, usual=detect([sample], request.target)[0].language)
     request, blocks = replace(request, accepted=True), _Blocks(texts)
     running: list[tuple[list[Passage], Pending[list[Translation]]]] = []
     try:

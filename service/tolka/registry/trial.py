@@ -41,7 +41,7 @@ class Trial:
         """Greedy translations, and the decoder's final states [steps, D] on the way to them."""
         beam = self._graphs.plan.directions
         tasks = [
-            Task(tuple(self.tokenizer.source(tokens, pair)), len(tokens) + EXTRA_TOKENS, beam, forced=pair.forced)
+            Task(tuple(self.tokenizer.source(tokens, pair)), len(tokens) + EXTRA_TOKENS, beam, forced=pair.opening)
             for pair, tokens in sources
         ]
         batches = (joblib.delayed(self._batch)(tasks[at : at + BATCH]) for at in range(0, len(tasks), BATCH))

@@ -1,5 +1,6 @@
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ class TableRunner:
     """A model of four words whose scores are a seeded function of the whole prefix."""
 
     max_sentences = directions = 1
+    plan = SimpleNamespace(alignment_delay=0)
 
     def __init__(self, seed):
         self.seed, self.prefixes = seed, []
@@ -27,7 +29,7 @@ class TableRunner:
         self.prefixes = [(*self.prefixes[parent], token) if position else () for parent, token, position in rows]
         scores = np.array([self.log_probs(prefix) for prefix in self.prefixes], np.float32)
         words = np.argsort(-scores)[:, : min(count, 3)]
-        return words, np.take_along_axis(scores, words, 1), None
+        return words, np.take_along_axis(scores, words, 1), np.zeros((len(words), 9), np.float32)
 
     def admit(self, sentences, sources):
         self.prefixes = []

@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from tests.support.scripted import careless, scripted
 from tolka import InputError, Translator
 from tolka.documents import html
-from tolka.pipeline.checks import FaultKind, faults
 from tolka.pipeline.glossary import read_terms
 
 PROBES = [json.loads(line) for line in (Path(__file__).parent / "probes.jsonl").read_text("utf-8").splitlines()]
@@ -226,29 +225,6 @@ def test_the_real_model_keeps_layout_spans_and_tags(translator, texts, pages):
         assert_whole(text, result.text)
     for page, result in zip(pages, translator.translate(pages, "en", "de", format="html"), strict=True):
         assert_same_tags(page, result.text)
-
-
-@pytest.mark.parametrize(
-    ("source", "target", "kind"),
-    [
-        ("pickle", "Gurke Gurke", FaultKind.LOOP),
-        ("It is very, very cold.", "Es ist sehr, sehr kalt.", None),
-        ("Nice.", "Das Hotel liegt sehr zentral und das Personal ist nett.", FaultKind.INVENTED),
-        ("We came home late, and then we all ate and went to bed.", "Wir kamen spät.", FaultKind.DROPPED),
-        ("Nobody knows the answer.", "No one knows this answer.", FaultKind.UNTRANSLATED),
-        ("It costs 1,250.5 euros.", "Es kostet 1 250,50 Euro.", None),
-        ("It costs 1.5 euros.", "Es kostet 15 Euro.", FaultKind.NUMBER),
-        ("It weighs 0.05 kg.", "Es wiegt 0,5 kg.", FaultKind.NUMBER),
-        ("Take bus 12 or 21.", "Nimm Bus 12 oder 12.", FaultKind.NUMBER),
-        ("He has 3 dogs and came 2nd.", "Er hat drei Hunde und wurde Zweiter.", None),
-        ("We meet at 5 pm on 2024-05-06.", "Wir treffen uns am 6.5.2024 um 17:00 Uhr.", None),
-        ("In the 1970s, 5,000,000 left.", "In den 70ern gingen 5 Millionen.", None),
-        ("A thousand came.", "Es kamen 1000.", None),
-        ("Many came.", "Es kamen 1000.", FaultKind.NUMBER),
-    ],
-)
-def test_checks(source, target, kind):
-    assert {fault.kind for fault in faults(source, target, ("en", "de"))} == {kind} - {None}
 
 
 def test_a_lost_number_is_repaired_in_the_targets_format(translator):

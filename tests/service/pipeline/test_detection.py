@@ -50,10 +50,12 @@ def test_each_text_has_its_own_language_and_the_target_stays(translator):
     assert results[0].text == german and results[1].text.startswith("Wir ")
 
 
-def test_a_file_has_one_language(translator, tmp_path):
-    (tmp_path / "in.txt").write_text("The house is wonderful.\nMerci\n")
-    translator.translate_file(tmp_path / "in.txt", tmp_path / "out.txt", "auto", "de")
-    assert (tmp_path / "out.txt").read_text().startswith("Das Haus ist wunderbar.\n")
+def test_each_paragraph_has_its_own_language(translator, tmp_path):
+    german = "Sehr geehrte Damen und Herren, anbei finden Sie die Nachricht unseres Kunden aus London.\n" * 2
+    (tmp_path / "in.txt").write_text(text := german + "The house is wonderful.\n")
+    assert translator.translate_file(tmp_path / "in.txt", tmp_path / "out.txt", "auto", "de") == []
+    (result,) = translator.translate([text], "auto", "de")
+    assert (tmp_path / "out.txt").read_text() == result.text == german + "Das Haus ist wunderbar.\n"
 
 
 @pytest.mark.parametrize("stranger", ["Giovanni Rossi", FRENCH, "今日は雨です。"])

@@ -142,7 +142,7 @@ def test_a_sentences_repairs_are_bounded(translator):
     assert result.text == " ".join(words) and result.faults and len(prompts) < 20
 
 
-def test_invented_text_is_reported_even_without_repairs():
+def test_invented_text_is_withheld_even_without_repairs():
     with Translator(device="cpu", repair=False) as translator:
-        results = translator.translate(["I can't recommend this hotel.", "I hated this hotel."], "en", "de")
-    assert all("invented" in result.faults for result in results)
+        results = translator.translate(texts := ["We loved this hotel.", "I hated this hotel."], "en", "de")
+    assert [(result.text, result.faults) for result in results] == [(text, ("invented",)) for text in texts]

@@ -6,6 +6,7 @@ from numba import njit
 from tolka_models.graph.plan import FLOOR, NEVER
 from tolka_models.spec import Array
 
+MAX_FORCED = 8
 BEAM = np.dtype(
     [
         ("width", np.int32),
@@ -13,9 +14,11 @@ BEAM = np.dtype(
         ("max_length", np.int32),
         ("margin", np.float32),
         ("length_penalty", np.float64),
-        ("aligned_tokens", np.int32),  # The source's length, or 0 for no alignment.
+        ("source_tokens", np.int32),
+        ("align", np.int32),
         ("choices", np.int32),
-        ("forced", np.int32),  # Or −1.
+        ("forced", np.int32),  # How many of `opening` are.
+        ("opening", np.int32, MAX_FORCED),
         ("patience", np.int32),  # How many finished hypotheses must beat every open one to end the beam.
         ("bar", np.float64),  # The score that an open row must beat for the beam to go on.
     ]
@@ -32,11 +35,11 @@ def extended(rows: Array, words: Array, log_probs: Array, beams: Array, end: int
     leaders = np.full(len(beams) // 2, NEVER, np.float32)  # Each sentence's best.
     for parent, row in enumerate(rows):
         forced = beams[row["beam"]]["forced"]
-        if forced >= 0 and row["position"] == 0:
-            words[parent, 0], scores[parent] = forced, NEVER
+        if row["position"] < forced:
+            words[parent, 0], scores[parent] = beams[row["beam"]]["opening"][row["position"]], NEVER
             scores[parent, 0] = 0
         for place in range(words.shape[1]):
-            if words[parent, place] == end and row["position"] == (forced >= 0):  # It would be empty.
+            if words[parent, place] == end and row["position"] == forced:  # It would be empty.
                 scores[parent, place] = NEVER
             leaders[row["beam"] >> 1] = max(leaders[row["beam"] >> 1], scores[parent, place])
 
@@ -78,3 +81,15 @@ def promising(rows: Array, beams: Array, directions: int) -> Array:
         together = max(outlook[own], outlook[other]) > max(beams[own]["bar"], beams[other]["bar"])
         going[index] = outlook[own] > beams[own]["bar"] and (together or np.isinf(beams[own]["margin"]))
     return np.asarray(rows[going])
+
+
+@njit(cache=True)
+def attended(sums: Array, rows: Array, alignment: Array, beams: Array, delay: int) -> Array:
+    """Each row's attention to each source token so far: its parent's `sums`, and this step's `alignment`."""
+    result = np.zeros(alignment.shape, np.float32)
+    for index, row in enumerate(rows):
+        beam = beams[row["beam"]]
+        counted = row["position"] - beam["forced"] - delay
+        for token in range(beam["source_tokens"] if counted >= 0 else 0):
+            result[index, token] = alignment[index, token] + (sums[row["parent"], token] if counted else 0)
+    return result

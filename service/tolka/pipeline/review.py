@@ -1,0 +1,56 @@
+"""The checks, for a translation that anyone or anything has made."""
+
+from collections import Counter
+
+import regex
+
+from tolka.errors import InputError
+from tolka.pipeline.checks import Fault, FaultKind, faults
+from tolka.pipeline.icu import HEAD
+from tolka.pipeline.patterns import UNNUMBERED, blanked, protected
+from tolka_models.languages import closest, is_language, standard_code
+
+MAX_TEXT = 100_000  # Characters.
+
+_SELECTOR = regex.compile(r"(?<=[\s}])(?:=\d+|\w+)\s*\{(?!\s*[\w.]+\s*[,}])|#")
+
+
+def check(text: str, translation: str, source: str, target: str) -> list[Fault]:
+    """The faults of `translation`, which is `text` in the language `target`. It needs no model."""
+    for each in (text, translation):
+        if not isinstance(each, str) or len(each) > MAX_TEXT:
+            raise InputError(f"A text to check must be a string of at most {MAX_TEXT} characters")
+    for code in (source, target):
+        if not is_language(code):
+            raise InputError(f"{code!r} is not the code of a language")
+    languages = standard_code(source), standard_code(target)
+    (ours, spans), (theirs, others) = _apart(text, languages[0]), _apart(translation, languages[1])
+    found = [Fault(FaultKind.SPAN, span) for span in _changed(spans, others, translation, bool(HEAD.search(text)))]
+    if any(map(str.isalnum, ours)):
+        skipped = {FaultKind.UNTRANSLATED} if closest(languages[0], languages[1:]) else set()
+        if HEAD.search(text):  # Languages differ in their number of branches.
+            skipped |= {FaultKind.LOOP, FaultKind.INVENTED, FaultKind.DROPPED, FaultKind.NUMBER}
+        found += [fault for fault in faults(ours, theirs, languages) if fault.kind not in skipped]
+    return found[:1] if not translation.strip() and not spans else found
+
+
+def _apart(text: str, language: str) -> tuple[str, list[tuple[str, str]]]:
+    """Its prose, and each protected span with its kind. Of an ICU choice only the head is one."""
+    heads = [(f"{{{match[1]}, {match[2]}", "choice") for match in HEAD.finditer(text)]
+    text = _SELECTOR.sub(" ", HEAD.sub(" ", text)) if heads else text
+    found = [each for each in protected(text, language) if each.kind != "stand_in"]
+    prose = blanked(text, [each[:2] for each in found if each.kind != "name"])
+    return " ".join(prose.split()), heads + [(text[start:end], kind) for start, end, kind in found]
+
+
+def _changed(ours: list[tuple[str, str]], theirs: list[tuple[str, str]], text: str, branched: bool) -> list[str]:
+    """Those that are lost or added. Arguments without numbers must keep their order, or get the right numbers."""
+    wanted, given = (Counter(_numbered([span for span, kind in each if kind != "name"])) for each in (ours, theirs))
+    changed = wanted.keys() ^ given.keys() if branched else (wanted - given) + (given - wanted)
+    names = [span for span, kind in ours if kind == "name" and span not in text and not span.startswith("#")]
+    return sorted({*changed, *names})
+
+
+def _numbered(spans: list[str]) -> list[str]:
+    numbers = iter(range(1, len(spans) + 1))
+    return [f"%{next(numbers)}${span[1:]}" if span[0] == "%" and UNNUMBERED.fullmatch(span) else span for span in spans]
