@@ -20,8 +20,9 @@ import numpy as np
 
 from benchmarks.engines import peak
 from tolka import InputError, Translator
-from tolka.documents.files import FileOptions, read_file
+from tolka.documents.files import read_file
 from tolka.documents.fragments import xml_passage
+from tolka.documents.options import FileOptions
 from tolka.engine.engine import Engine
 from tolka.engine.search import Hypothesis, Task
 

@@ -7,7 +7,8 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Self, TypedDict, Unpack
 
-from tolka.documents.files import FileOptions, read_file, write_file
+from tolka.documents.files import read_file, write_file
+from tolka.documents.options import FileOptions
 from tolka.documents.texts import read_texts
 from tolka.engine.graphs import choose_device
 from tolka.pipeline.detection import Detection
@@ -102,7 +103,8 @@ class Translator:
         **options: Unpack[Options],
     ) -> Pending[list[Translation]]:
         """Like `translate`, but returns at once."""
-        return self._submit(read_texts(texts, format), self._request(source, target, beam, **options))
+        request, passages = self._request(source, target, beam, **options), read_texts(texts, format, source, target)
+        return self._submit(passages, request)
 
     def detect(self, texts: Sequence[str], target: str | None = None) -> list[Detection]:
         """The likeliest languages of all `texts` together, best first."""
@@ -131,14 +133,15 @@ class Translator:
         beam: int | None = None,
         *,
         format: str | None = None,
-        encoding: str = FileOptions.encoding,
-        column: str | None = None,
+        encoding: str | None = None,
+        column: str | Sequence[str] | None = None,
         progress: bool = False,
         **options: Unpack[Options],
     ) -> list[str]:
         """Returns the warnings."""
+        columns = (column,) if isinstance(column, str) else tuple(column or ())
         with Path(path).open("rb") as file:
-            document = read_file(file, os.fspath(path), FileOptions(format, encoding, column), source, target)
+            document = read_file(file, os.fspath(path), FileOptions(format, encoding, columns), source, target)
             translations = self.stream(document.passages(), source, target, beam, **options)
             return list(write_file(document, translations, Path(output), progress))
 

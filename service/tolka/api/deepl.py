@@ -10,9 +10,10 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from tolka.api.parameters import checked, documented
-from tolka.api.schemas import Code, error_replies
+from tolka.api.schemas import Code, error_replies, listed
 from tolka.api.service import KeyScheme, Service
 from tolka.documents import html
+from tolka.documents.elements import INLINE, KEPT, Rules
 from tolka.documents.fragments import xml_passage
 from tolka.errors import InputError
 from tolka.pipeline.detection import AUTO
@@ -29,13 +30,9 @@ VARIANTS = {"en": ("en-US", "en-GB"), "pt": ("pt-BR", "pt-PT")}
 REFUSED = ("context", "glossary_id", "glossary_ids", "style_id", "translation_memory_id", "custom_instructions")
 
 
-def _listed(value: object) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
 def _tags(value: Any) -> object:
     """A list of names, or names with commas between them."""
-    parts = _listed(value or "")
+    parts = listed(value or "")
     return regex.findall(r"[^\s,]+", ",".join(parts)) if all(isinstance(part, str) for part in parts) else value
 
 
@@ -47,7 +44,7 @@ class TranslateRequest(BaseModel):
         coerce_numbers_to_str=True, json_schema_extra={"examples": [{"text": ["Good morning."], "target_lang": "DE"}]}
     )
 
-    text: Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
+    text: Annotated[list[str], BeforeValidator(listed), Field(min_length=1)]
     target_lang: Code
     source_lang: Code = AUTO
     split_sentences: Literal["0", "1", "nonewlines"] | None = None
@@ -78,9 +75,9 @@ class TranslateRequest(BaseModel):
                 {name.lower() for name in names}
                 for names in (self.ignore_tags, self.splitting_tags, self.non_splitting_tags)
             )
-            passage = html.passage(text, html.Rules(inline=(html.INLINE | inline) - splitting, kept=html.KEPT | kept))
+            passage = html.passage(text, Rules(inline=(INLINE | inline) - splitting, kept=KEPT | kept))
         else:
-            passage = Passage([text])
+            passage = Passage([text], wrapped=True)
         ends = ENDS[self.split_sentences or ("nonewlines" if self.tag_handling == "html" else "1")]
         write = partial(_preserving, plain(passage.items).strip(), passage.write)
         return replace(passage, ends=ends, write=write if self.preserve_formatting else passage.write)

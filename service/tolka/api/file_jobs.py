@@ -10,9 +10,10 @@ from typing import BinaryIO
 from tolka.api.admission import Quota
 from tolka.api.downloads import Downloads
 from tolka.api.service import Call, Service
-from tolka.documents.files import FileOptions, SourceFile, read_file
+from tolka.documents.files import SourceFile, read_file, written
+from tolka.documents.options import FileOptions
 from tolka.errors import OverloadedError
-from tolka.pipeline.passage import plain
+from tolka.pipeline.passage import Passage, plain
 from tolka.pipeline.request import Translation
 from tolka.pipeline.threads import FairThreads, to_its_end
 
@@ -69,19 +70,19 @@ class FileJobs:
     def _write(self, file: SourceFile, upload: Upload, client: str, stop: Future[None]) -> tuple[str, list[str]]:
         warnings: list[str] = []
 
-        def translations() -> Iterator[Translation]:
-            stream = self._service.translator.stream(
+        def warn(warning: str) -> None:
+            warnings.extend([warning][: MAX_WARNINGS - len(warnings)])
+
+        def translations() -> Iterator[tuple[Passage, Translation]]:
+            for passage, translation in self._service.translator.stream(
                 file.passages(), upload.source, upload.target, None, stop, client=client
-            )
-            for number, (_, translation) in enumerate(stream, 1):
+            ):
                 self._service.metrics.count_damage(translation)
-                room = MAX_WARNINGS - len(warnings)
-                warnings.extend(file.place(number) + warning for warning in translation.warnings[:room])
-                yield translation
+                yield passage, translation
 
         output = tempfile.TemporaryFile()  # noqa: SIM115  (Downloads keeps it open.)
         try:
-            output.writelines(file.write(translations()))
+            output.writelines(written(file, translations(), warn))
             return self.downloads.keep(output, upload.name, upload.target, client), warnings
         except BaseException:
             output.close()

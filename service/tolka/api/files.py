@@ -5,16 +5,16 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, HTTPException, Request
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 from starlette.datastructures import UploadFile
 
 from tolka.api.file_jobs import MAX_WARNINGS, FileJobs, Upload
 from tolka.api.libretranslate import KEY_SCHEME
 from tolka.api.parameters import MULTIPART, checked, documented
-from tolka.api.schemas import Code, error_replies
+from tolka.api.schemas import Code, error_replies, listed
 from tolka.api.service import Service, while_connected
-from tolka.documents.files import FileOptions
-from tolka.documents.formats import upload_format
+from tolka.documents.formats import check_upload
+from tolka.documents.options import FileOptions
 
 
 class FileRequest(BaseModel):
@@ -23,7 +23,8 @@ class FileRequest(BaseModel):
     file: Annotated[UploadFile, WithJsonSchema({"type": "string", "format": "binary"})]
     source: Code
     target: Code
-    encoding: str = Field("utf-8-sig", pattern=r"^[\w-]{1,32}$", description="Of a text format.")
+    encoding: str | None = Field(None, pattern=r"^[\w-]{1,32}$", description="Of a file that states none.")
+    column: Annotated[list[str], BeforeValidator(listed)] = Field([], description="Of CSV or TSV. May repeat.")
 
 
 class FileReply(BaseModel):
@@ -40,7 +41,8 @@ def routes(service: Service, jobs: FileJobs) -> APIRouter:
         async with service.admit(request, KEY_SCHEME, upload=True) as call:
             asked = checked(call.fields, FileRequest)
             name, max_marks = asked.file.filename or "", service.settings.max_marks
-            options = FileOptions(upload_format(name), asked.encoding, max_marks=max_marks)
+            check_upload(name)
+            options = FileOptions(None, asked.encoding, tuple(asked.column), max_marks, spelling="the field `{}`")
             upload = Upload(asked.file.file, name, options, asked.source, asked.target)
             download, warnings = await while_connected(request, jobs.translate(call, upload))
         url = request.url_for("download_file", name=quote(download))

@@ -53,6 +53,7 @@ class TranslateRequest(DetectRequest):
     beam: Annotated[Annotated[int, Field(ge=1, le=MAX_BEAM)] | None, Number] = None
     model: Annotated[str, Field(max_length=256)] | None = Field(None, description="A name from /models.")
     glossary: dict[str, str] | None = Field(None, description="Terms, each with the translation that it must get.")
+    confidence: bool = Field(False, description="Whether to give each translation's confidence.")
 
 
 class TranslateReply(BaseModel):
@@ -62,6 +63,7 @@ class TranslateReply(BaseModel):
     detectedLanguage: Detection | list[Detection] | None = Field(None, description="Present for the source auto.")
     alternatives: list[str] | list[list[str]] | None = Field(None, description="Present when asked for.")
     warnings: list[str] | list[list[str]] | None = Field(None, description="Present when a text was damaged.")
+    confidence: float | list[float] | None = Field(None, description="From 0 to 1. Present when asked for.")
 
 
 class Language(BaseModel):
@@ -105,6 +107,7 @@ def routes(service: Service) -> APIRouter:
             detectedLanguage=shaped([result.detected for result in results], results[0].detected),
             alternatives=shaped([list(result.alternatives) for result in results], alternatives),
             warnings=shaped(warnings, any(warnings)),
+            confidence=shaped([result.confidence for result in results], asked.confidence),
         )
 
     @router.post("/detect", openapi_extra=documented(DetectRequest))

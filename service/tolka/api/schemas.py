@@ -13,3 +13,8 @@ class ErrorReply(BaseModel):
 
 def error_replies(model: type[BaseModel] = ErrorReply) -> dict[int | str, dict[str, Any]]:
     return {kind: {"model": model} for kind in ("4XX", "5XX")}
+
+
+def listed(value: object) -> list[Any]:
+    """A form gives a field that comes once as itself."""
+    return value if isinstance(value, list) else [value]

@@ -39,3 +39,8 @@ def setting(flag: str, *aliases: str, **options: Any) -> Callable[[Any], Any]:
     """An option that can also be set as a variable: --batch-rows as TOLKA_BATCH_ROWS."""
     variable = "TOLKA_" + flag.removeprefix("--").upper().replace("-", "_")
     return click.option(flag, *aliases, envvar=variable, show_envvar=True, show_default=True, **options)
+
+
+def printable(text: str) -> str:
+    """On one line, and without what a terminal would obey."""
+    return "".join(character if character.isprintable() else " " for character in text)

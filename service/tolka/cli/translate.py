@@ -11,8 +11,9 @@ from tqdm import tqdm
 
 from tolka.cli.common import Command, setting
 from tolka.cli.options import engine_settings, model_setting, read_glossaries, repair_setting
-from tolka.documents.files import FileOptions, read_file, write_file
-from tolka.documents.formats import FORMATS, TABLES
+from tolka.documents.files import read_file, write_file
+from tolka.documents.formats import DELIMITERS, FORMATS, TABLES
+from tolka.documents.options import FileOptions
 from tolka.pipeline.detection import AUTO
 from tolka.pipeline.glossary import names_for
 from tolka.translator import Translator
@@ -30,16 +31,16 @@ Files = Sequence[tuple[Path, Any]]  # Each with its output.
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="[default: stdout]")
 @setting("--beam", type=click.IntRange(1, MAX_BEAM), help="[default: the model's]")
 @setting("--format", type=click.Choice(FORMATS), help="[default: by FILE's extension, or else text]")
-@setting("--encoding", default=FileOptions.encoding, help="The input's encoding. Output is UTF-8.")
+@setting("--encoding", help="Of a file that states none.  [default: UTF-8]")
 @setting("--glossary", multiple=True, type=click.Path(), help="A file of term<TAB>translation lines. May repeat.")
-@setting("--column", help="Of a JSON Lines or Parquet file, or of each in a folder.")
+@setting("--column", multiple=True, type=click.Path(), help="Of a table, or of each in a folder. May repeat.")
 @setting("--ray", metavar="ADDRESS", help="Of a Ray cluster that this machine is in, or auto, or local.")
 @repair_setting
 @model_setting
 @engine_settings
 def translate(file: Path, output: Path | None, ray: str | None, glossary: tuple[str, ...], **engine: Any) -> None:
-    """Translate FILE, or stdin: plain text line for line, a document, or a column."""
-    options = FileOptions(*(engine.pop(name) for name in ("format", "encoding", "column")))
+    """Translate FILE, or stdin: plain text line for line, a document, or a table's columns."""
+    options = FileOptions(engine.pop("format"), engine.pop("encoding"), engine.pop("column"), spelling="--{}")
     request = {name: engine.pop(name) for name in ("source", "target", "beam")}
     glossaries = read_glossaries(glossary)
     request["glossary"] = glossaries.pop("", None)
@@ -71,7 +72,8 @@ def _on_ray(address: str, output: Path, files: Files, options: FileOptions, sett
     from tolka.cluster.connection import connected
     from tolka.cluster.job import RayJob
 
-    job = RayJob(output.with_name(f".{output.name}.parts"), **settings)
+    is_table = options.columns or any(path.suffix.lower()[1:] in DELIMITERS for path, _ in files)
+    job = RayJob(output.with_name(f".{output.name}.parts"), format=options.format if is_table else "text", **settings)
     with connected(address):
         yield from job.run(files, options)
 
@@ -85,9 +87,10 @@ def _applying(glossaries: dict[str, dict[str, str]], source: str, target: str) -
 
 def _tables(folder: Path, output: Path) -> Files:
     """Each table at any depth in `folder`, and its place in `output`."""
-    paths = sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() in TABLES and path.is_file())
+    ends = (*TABLES, *(f".{format}" for format in DELIMITERS))
+    paths = sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() in ends and path.is_file())
     if not paths or output.resolve().is_relative_to(folder.resolve()):
-        raise click.UsageError(f"{folder} must hold files that end in {', '.join(TABLES)}, and OUT must be outside it")
+        raise click.UsageError(f"{folder} must hold files that end in {', '.join(ends)}, and OUT must be outside it")
     for path in paths:
         (output / path.parent.relative_to(folder)).mkdir(parents=True, exist_ok=True)
     return [(path, output / path.relative_to(folder)) for path in paths]

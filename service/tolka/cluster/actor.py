@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow
 import ray
 
+from tolka.documents.texts import cell_passage
 from tolka.registry.builder import PathName
 from tolka.translator import Translator
 from tolka_models.bundle import Bundle
@@ -55,7 +56,7 @@ class TranslateBatch:
         target: str,
         column: str = "text",
         beam: int | None = None,
-        format: str = "text",
+        format: str | None = "text",
         glossary: Mapping[str, str] | None = None,
         **options: Any,
     ) -> None:
@@ -64,14 +65,13 @@ class TranslateBatch:
             options["device"] = "cpu"  # Ray lets an actor see GPUs that it was not given.
         options.setdefault("workers", None if "GPU" in resources else max(int(resources.get("CPU", 1)), 1))
         translator = Translator([model.folder(Store(options.get("home"))) for model in models], **options)
-        self._translate = partial(
-            translator.translate, source=source, target=target, beam=beam, format=format, glossary=glossary
-        )
+        self._submit = partial(translator.submit, source=source, target=target, beam=beam, glossary=glossary)
+        self._format = format
         self._column, self._new_column = column, f"{column}_{target}"
 
     def __call__(self, batch: Any) -> Any:
         texts = pyarrow.array(batch[self._column], from_pandas=True).to_pylist()
-        results = self._translate([text or "" for text in texts])
+        results = self._submit([cell_passage(text or "", self._format, "") for text in texts]).result()
         translations = [None if text is None else result.text for text, result in zip(texts, results, strict=True)]
         added = {
             self._new_column: pyarrow.array(translations, pyarrow.string()),

@@ -9,8 +9,9 @@ import logging
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.metadata import version
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,12 @@ import ray
 from tqdm import tqdm
 
 from tolka.cluster.actor import WARNINGS, TranslateBatch, share
-from tolka.documents.files import FileOptions, SourceFile, WholeFile, read_file, write_file
+from tolka.documents.files import SourceFile, WholeFile, read_file, write_file
+from tolka.documents.options import FileOptions
+from tolka.documents.plain import TextFile
 from tolka.errors import EngineError, InputError
 from tolka.pipeline.detection import AUTO
-from tolka.pipeline.passage import Passage, plain
+from tolka.pipeline.passage import Passage
 from tolka.pipeline.request import Translation
 from tolka.registry.builder import Builder
 from tolka.registry.catalogue import Catalogue
@@ -61,8 +64,8 @@ class RayJob:
     def _read(self, path: Path, options: FileOptions) -> Iterator[SourceFile]:
         with path.open("rb") as stream:
             if isinstance(file := read_file(stream, str(path), options, *self._languages), WholeFile):
-                raise InputError(f"{path}: only text, JSON Lines and Parquet files can be split into parts")
-            yield file
+                raise InputError(f"{path}: only text and tables can be split into parts")
+            yield replace(file, wrapped=False) if isinstance(file, TextFile) else file
 
     def _unfinished(self, path: Path, options: FileOptions) -> Iterator[list[str]]:
         with self._read(path, options) as file:
@@ -101,9 +104,10 @@ class RayJob:
         return zip(batch[f"text_{self._languages[1]}"].to_pylist(), batch[WARNINGS].to_pylist(), strict=True)
 
     def _replayed(self, passages: Iterable[Passage]) -> Iterator[tuple[Passage, Translation]]:
-        for part in _parts(passages):
-            for text, (translation, warnings) in zip(part, json.loads(self._path(part).read_bytes()), strict=True):
-                yield Passage([text]), Translation(translation, warnings=tuple(warnings))
+        ours, theirs = tee(passages)
+        results = chain.from_iterable(json.loads(self._path(part).read_bytes()) for part in _parts(ours))
+        for passage, (translation, warnings) in zip(theirs, results, strict=True):
+            yield passage, Translation(translation, warnings=tuple(warnings))
 
     def _path(self, part: list[str]) -> Path:
         return self._folder / digest(json.dumps([self._identity, part]))
@@ -120,7 +124,7 @@ def _batches(dataset: Any) -> Iterator[Any]:
 def _parts(passages: Iterable[Passage]) -> Iterator[list[str]]:
     part, characters = list[str](), 0
     for passage in passages:
-        part.append(text := plain(passage.items))
+        part.append(text := passage.written())
         characters += len(text)
         if len(part) == PART_TEXTS or characters >= PART_CHARACTERS:
             yield part

@@ -1,8 +1,8 @@
-"""One column of a JSON Lines or Parquet file. Its translation becomes a new last column, and the rest is kept."""
+"""Columns of a JSON Lines or Parquet file. Their translations become new last columns, and the rest is kept."""
 
 import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -10,8 +10,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from tolka.documents.formats import TABLES
+from tolka.documents.options import FileOptions
 from tolka.documents.plain import TextFile
+from tolka.documents.texts import cell_passage
 from tolka.errors import InputError
 from tolka.pipeline.passage import Passage
 from tolka.pipeline.request import Translation
@@ -21,72 +22,74 @@ BATCH = 10_000  # Parquet rows in memory.
 
 
 @dataclass(frozen=True)
-class Column:
+class Columns:
     """The file is read twice. A null, or a record without the field, is an empty text whose translation is null."""
 
     path: Path
-    name: str
-    new_name: str
-    encoding: str
+    options: FileOptions
+    target: str
 
     def passages(self) -> Iterator[Passage]:
-        return (Passage([text]) for text in self._texts())
+        for number, texts in enumerate(self._texts(), 1):
+            for name, text in zip(self.options.columns, texts, strict=True):
+                yield cell_passage(text or "", self.options.format, f"{self.path}, row {number}, {name}")
 
     def write(self, translations: Iterator[Translation]) -> Iterator[bytes]:
         texts = (translation.text for translation in translations)
         yield from (self._write_parquet if self._is_parquet else self._write_lines)(texts)
         next(texts, None)  # An error may be all that is left.
 
-    def place(self, number: int) -> str:
-        return f"{self.path}, row {number}, "
-
     def text_bytes(self) -> int | None:
         return None
 
-    def _texts(self) -> Iterator[str]:
+    def _texts(self) -> Iterator[Sequence[str | None]]:
         if self._is_parquet:
             with self._parquet() as file:
-                for batch in file.iter_batches(BATCH, columns=[self.name]):
-                    yield from (text or "" for text in batch[0].to_pylist())
+                for batch in file.iter_batches(BATCH, columns=list(self._new_names)):
+                    yield from zip(*(batch[name].to_pylist() for name in self._new_names), strict=True)
         else:
-            yield from ((record or {}).get(self.name) or "" for _, record in self._records())
+            yield from ([*map(record.get, self._new_names)] for _, record in self._records() if record is not None)
+
+    @property
+    def _new_names(self) -> dict[str, str]:
+        return {name: f"{name}_{self.target}" for name in self.options.columns}
 
     @property
     def _is_parquet(self) -> bool:
-        if self.path.suffix.lower() not in TABLES:
-            raise InputError(f"{self.path}: only a file that ends in {', '.join(TABLES)} has columns")
         return self.path.suffix.lower() == ".parquet"
 
     def _records(self) -> Iterator[tuple[str, dict[str, Any] | None]]:
         """Each line, and its record unless it is blank."""
-        fields: set[str] = set()
+        missing, is_empty = set(self._new_names), True
         with self.path.open("rb") as file:
-            for number, line in enumerate(TextFile(file, str(self.path), self.encoding).lines(), 1):
+            for number, line in enumerate(TextFile(file, str(self.path), self.options).lines(), 1):
                 try:
                     record = self._record(line) if line.strip() else None
                 except json.JSONDecodeError as error:
                     raise InputError(f"{self.path}: line {number} is not a whole JSON object: {error.msg}") from None
                 except (ValueError, RecursionError) as error:
                     raise InputError(f"{self.path}: line {number}: {describe(error)}") from None
-                fields |= (record or {}).keys() if self.name not in fields else set()
+                missing, is_empty = missing.difference(record or ()), is_empty and not record
                 yield line, record
-        if fields and self.name not in fields:
-            raise InputError(f"{self.path}: no record has the field {self.name!r}")
+        if missing and not is_empty:
+            raise InputError(f"{self.path}: no record has the field {min(missing)!r}")
 
     def _record(self, line: str) -> dict[str, Any]:
         if not isinstance(record := json.loads(line), dict):
             raise ValueError("it is not a JSON object")
-        if not isinstance(text := record.get(self.name), str | None):
-            raise ValueError(f"{self.name!r} is not text")
-        if self.new_name in record:
-            raise ValueError(f"it has {self.new_name!r} already")
-        (text or "").encode()  # Refuses a lone surrogate.
+        for name, new_name in self._new_names.items():
+            if not isinstance(text := record.get(name), str | None):
+                raise ValueError(f"{name!r} is not text")
+            if new_name in record:
+                raise ValueError(f"it has {new_name!r} already")
+            (text or "").encode()  # Refuses a lone surrogate.
         return record
 
     def _write_lines(self, translations: Iterator[str]) -> Iterator[bytes]:
-        for (line, record), translation in zip(self._records(), translations, strict=True):
+        for line, record in self._records():
             if record is not None:
-                added = {self.new_name: None if record.get(self.name) is None else translation}
+                own = zip(self._new_names.items(), islice(translations, len(self._new_names)), strict=True)
+                added = {new_name: None if record.get(name) is None else text for (name, new_name), text in own}
                 head, _, tail = line.rpartition("}")
                 line = head + ", " * bool(record) + json.dumps(added, ensure_ascii=False)[1:] + tail
             yield line.encode()
@@ -100,14 +103,13 @@ class Column:
         try:
             with pyarrow.parquet.ParquetFile(self.path) as file:
                 names = file.schema_arrow.names
-                if self.name not in names or self.new_name in names:
-                    raise InputError(f"{self.path}: it needs {self.name!r} and no {self.new_name!r}, and has {names}")
-                kind = file.schema_arrow.field(self.name).type
-                if (
-                    "string"
-                    not in str(kind.value_type if pyarrow.types.is_dictionary(kind) else kind).partition("<")[0]
-                ):
-                    raise InputError(f"{self.path}: {self.name!r} holds {kind}, not text")
+                for name, new_name in self._new_names.items():
+                    if name not in names or new_name in names:
+                        raise InputError(f"{self.path}: it needs {name!r} and no {new_name!r}, and has {names}")
+                    kind = file.schema_arrow.field(name).type
+                    values = kind.value_type if pyarrow.types.is_dictionary(kind) else kind
+                    if "string" not in str(values).partition("<")[0]:
+                        raise InputError(f"{self.path}: {name!r} holds {kind}, not text")
                 yield file
         except pyarrow.ArrowException as error:
             raise InputError(f"{self.path}: {describe(error)}") from None
@@ -116,12 +118,17 @@ class Column:
         with self._parquet() as file:
             import pyarrow.parquet
 
-            field = pyarrow.field(self.new_name, pyarrow.string())
-            with pyarrow.parquet.ParquetWriter(sink := _Sink(), file.schema_arrow.append(field)) as writer:
+            fields = {name: pyarrow.field(new_name, pyarrow.string()) for name, new_name in self._new_names.items()}
+            schema = pyarrow.schema([*file.schema_arrow, *fields.values()], file.schema_arrow.metadata)
+            with pyarrow.parquet.ParquetWriter(sink := _Sink(), schema) as writer:
                 for batch in file.iter_batches(BATCH):
-                    nulls = batch[self.name].is_null().to_numpy(zero_copy_only=False)
-                    added = pyarrow.array([*islice(translations, len(batch))], field.type, mask=nulls)
-                    writer.write_batch(batch.append_column(field, added))
+                    texts = [*islice(translations, len(batch) * len(fields))]
+                    for index, (name, field) in enumerate(fields.items()):
+                        nulls = batch[name].is_null().to_numpy(zero_copy_only=False)
+                        batch = batch.append_column(
+                            field, pyarrow.array(texts[index :: len(fields)], field.type, mask=nulls)
+                        )
+                    writer.write_batch(batch)
                     yield sink.take()
             yield sink.take()
 

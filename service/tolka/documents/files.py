@@ -1,32 +1,28 @@
 """A file of any format: read it into passages, and write it from their translations."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
 from tqdm import tqdm
 
-from tolka.documents.columns import Column
-from tolka.documents.document import MAX_MARKS, MAX_TEXT_BYTES, Document, Original
-from tolka.documents.formats import FORMATS, READERS, format_of
+from tolka.documents.columns import Columns
+from tolka.documents.delimited import Delimited
+from tolka.documents.document import MAX_TEXT_BYTES, Document, Original
+from tolka.documents.formats import ARCHIVES, DELIMITERS, FORMATS, READERS, TABLES, format_of
+from tolka.documents.options import FileOptions
 from tolka.documents.output import open_output
 from tolka.documents.plain import MAX_LINE, TextFile
 from tolka.errors import InputError
 from tolka.pipeline.passage import Passage, plain
 from tolka.pipeline.request import Translation
+from tolka_models.languages import standard_code
 
 MAX_ARCHIVE_BYTES = 100_000_000
-
-
-@dataclass(frozen=True)
-class FileOptions:
-    format: str | None = None
-    encoding: str = "utf-8-sig"
-    column: str | None = None
-    max_marks: int = MAX_MARKS
 
 
 class SourceFile(Protocol):
@@ -36,9 +32,6 @@ class SourceFile(Protocol):
 
     def write(self, translations: Iterator[Translation]) -> Iterator[bytes]:
         """The translated file, from a translation for each passage."""
-
-    def place(self, number: int) -> str:
-        """What a warning about a passage begins with."""
 
     def text_bytes(self) -> int | None:
         """About the size of all passages, if that is known."""
@@ -54,9 +47,6 @@ class WholeFile:
     def write(self, translations: Iterator[Translation]) -> Iterator[bytes]:
         yield self.document.write(list(translations))
 
-    def place(self, number: int) -> str:
-        return ""
-
     def text_bytes(self) -> int | None:
         return sum(map(_text_bytes, self.document.passages))
 
@@ -65,23 +55,58 @@ def read_file(file: BinaryIO, name: str, options: FileOptions, source: str, targ
     """`name` stands in messages, and gives the format if `options` do not. For a table it is the file's path."""
     if options.format not in (None, *FORMATS):
         raise InputError(f"Unknown format {options.format!r}: choose one of {', '.join(FORMATS)}")
-    if options.column:
-        if options.format not in (None, "text"):
-            raise InputError(f"A column is translated as text, not as {options.format}")
-        return Column(Path(name), options.column, f"{options.column}_{target}", options.encoding)
-    format = options.format or format_of(name)
+    suffix, options = Path(name).suffix.lower(), replace(options, columns=tuple(dict.fromkeys(options.columns)))
+    if options.columns and suffix in TABLES and options.format in (None, "text", "html"):
+        return Columns(Path(name), options, target)
+    # With columns, text and html say what the cells hold.
+    of_cells = bool(options.columns) and options.format in ("text", "html")
+    format = (None if of_cells else options.format) or format_of(name, options)
+    if format in DELIMITERS:
+        return Delimited(TextFile(file, name, options), target, DELIMITERS[format])
+    if options.columns:
+        raise InputError(f"{name}: only CSV, TSV, JSON Lines and Parquet have columns, of text or html")
     if format is None or format == "text":
-        return TextFile(file, name, options.encoding, is_prose=bool(format))
-    module, function = READERS[format][0].split(".")
+        return TextFile(file, name, options, is_prose=bool(format), wrapped=bool(format) and not options.format)
+    with naming(name):
+        return WholeFile(read_document(read_original(file, replace(options, format=format), source, target)))
+
+
+def read_original(file: BinaryIO, options: FileOptions, source: str, target: str) -> Original:
+    data = _read_all(file, MAX_ARCHIVE_BYTES if options.format in ARCHIVES else MAX_TEXT_BYTES)
+    return Original(data, standard_code(source), standard_code(target), options)
+
+
+def read_document(original: Original) -> Document:
+    module, function = READERS[original.options.format or ""][0].split(":")
+    document: Document = getattr(import_module(f"tolka.documents.{module}"), function)(original)
+    if any(len(plain(passage.items)) > MAX_LINE for passage in document.passages):
+        raise InputError(f"it has a paragraph of more than {MAX_LINE} characters")
+    return document
+
+
+@contextmanager
+def naming(name: object) -> Iterator[None]:
+    """Puts a file's name before a refusal."""
     try:
-        data = _read_all(file, MAX_ARCHIVE_BYTES if format == "docx" else MAX_TEXT_BYTES)
-        original = Original(data, options.encoding, source.lower(), target.lower(), options.max_marks)
-        document: Document = getattr(import_module(f"tolka.documents.{module}"), function)(original)
-        if any(len(plain(passage.items)) > MAX_LINE for passage in document.passages):
-            raise InputError(f"it has a paragraph of more than {MAX_LINE} characters")
-        return WholeFile(document)
+        yield
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
+
+
+def written(
+    file: SourceFile, translated: Iterable[tuple[Passage, Translation]], warn: Callable[[str], object]
+) -> Iterator[bytes]:
+    """The translated file. Each warning begins with its place."""
+
+    def translations() -> Iterator[Translation]:
+        for warning in file.document.warnings if isinstance(file, WholeFile) else ():
+            warn(warning)
+        for passage, translation in translated:
+            for warning in translation.warnings:
+                warn(f"{passage.place}, {warning}")
+            yield translation
+
+    return file.write(translations())
 
 
 def write_file(
@@ -92,13 +117,12 @@ def write_file(
     total, disable = (file.text_bytes(), None) if progress else (None, True)
     with open_output(output) as stream, tqdm(total=total, delay=1, disable=disable, unit="B", unit_scale=True) as bar:
 
-        def translations() -> Iterator[Translation]:
-            for number, (passage, translation) in enumerate(translated, 1):
-                warnings.extend(file.place(number) + warning for warning in translation.warnings)
+        def counted() -> Iterator[tuple[Passage, Translation]]:
+            for passage, translation in translated:
                 bar.update(_text_bytes(passage))
-                yield translation
+                yield passage, translation
 
-        for data in file.write(translations()):
+        for data in written(file, counted(), warnings.append):
             stream.write(data)
             stream.flush()
             while warnings:

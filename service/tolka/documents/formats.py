@@ -3,42 +3,60 @@
 import re
 from pathlib import PurePath
 
+from tolka.documents.options import FileOptions
 from tolka.errors import InputError
 
 # Each format's reader, imported when it is needed, and its extensions.
 READERS = {
-    "html": ("html.read", ".html", ".htm", ".xhtml"),
-    "markdown": ("markdown.read", ".md", ".markdown"),
-    "srt": ("subtitles.read_srt", ".srt"),
-    "vtt": ("subtitles.read_vtt", ".vtt"),
-    "po": ("po.read", ".po", ".pot"),
-    "xliff": ("xliff.read", ".xlf", ".xliff"),
-    "docx": ("docx.read", ".docx"),
+    "html": ("html:read", ".html", ".htm", ".xhtml"),
+    "markdown": ("markdown.reader:read", ".md", ".markdown"),
+    "mdx": ("markdown.reader:read", ".mdx"),
+    "srt": ("subtitles:read_srt", ".srt"),
+    "vtt": ("subtitles:read_vtt", ".vtt"),
+    "ass": ("subtitles:read_ass", ".ass", ".ssa"),
+    "po": ("po:read", ".po", ".pot"),
+    "xliff": ("xliff:read", ".xlf", ".xliff"),
+    "json": ("locales.reader:read", ".json", ".arb", ".jsonc"),
+    "yaml": ("locales.reader:read", ".yaml", ".yml"),
+    "android": ("locales.reader:read", ".xml"),
+    "apple": ("locales.reader:read", ".strings"),
+    "properties": ("locales.reader:read", ".properties"),
+    "docx": ("office.ooxml:read_docx", ".docx"),
+    "pptx": ("office.ooxml:read_pptx", ".pptx"),
+    "xlsx": ("office.xlsx:read", ".xlsx"),
+    "odt": ("office.odt:read", ".odt"),
+    "epub": ("office.epub:read", ".epub"),
 }
-FORMATS = ("text", *READERS)
-_FORMAT_OF = {".txt": "text"} | {end: format for format, (_, *ends) in READERS.items() for end in ends}
-EXTENSIONS = tuple(_FORMAT_OF)
+ARCHIVES, LOCALES = (
+    tuple(format for format, (reader, *_) in READERS.items() if reader.startswith(package))
+    for package in ("office.", "locales.")
+)
+DELIMITERS = {"csv": ",", "tsv": "\t"}
+FORMATS = ("text", *READERS, *DELIMITERS)
+FORMAT_OF = {".txt": "text"} | {end: format for format, (_, *ends) in READERS.items() for end in ends}
+FORMAT_OF |= {f".{format}": format for format in DELIMITERS}
+EXTENSIONS = tuple(FORMAT_OF)
 TABLES = (".jsonl", ".ndjson", ".parquet")
 
-_LOCALE = "Export its strings as PO or XLIFF 1.2"
-_TABLE = "Save it as JSON Lines or Parquet, and name a column"
-_WORD = "Save it as docx"
-_MARKUP = "Convert it to Markdown or HTML"
 # What would be damaged if it were read as prose: what to do, and each format's extensions. None is a language's
 # two-letter code, so that a corpus such as train.pl stays text.
 _UNREAD = {
-    _LOCALE: {
-        "JSON": "json json5 jsonc arb xcstrings geojson",
-        "YAML": "yaml yml",
-        "XML": "xml resx resw plist stringsdict svg tmx tbx dita sdlxliff mqxliff rss atom",
-        "a file of settings or strings": "properties strings ini toml cfg conf ftl",
+    "Export its strings as PO or XLIFF": {
+        "JSON of another kind": "json5 xcstrings geojson",
+        "XML": "resx resw plist stringsdict svg tmx tbx dita sdlxliff mqxliff rss atom",
+        "a file of settings or strings": "ini toml cfg conf ftl",
         "source code": "js mjs jsx tsx vue svelte css py php rb java cpp go swift sql ipynb",
     },
-    _TABLE: {"CSV": "csv", "TSV": "tsv", "a spreadsheet": "xlsx xlsm xls ods numbers"},
-    _WORD: {"PDF": "pdf", "RTF": "rtf", "a word processor's file": "doc docm dotx odt fodt pages"},
-    "Export its text as docx or plain text": {"a presentation": "pptx ppt odp", "an e-book": "epub mobi azw3 fb2"},
-    "Convert it to SRT or WebVTT": {"ASS": "ass ssa", "a subtitle format": "ttml dfxp sbv smi lrc"},
-    _MARKUP: {"MDX": "mdx", "a markup language": "rst adoc asciidoc tex qmd rmd", "e-mail": "eml mbox mht mhtml"},
+    "Save it as xlsx or CSV": {"a spreadsheet": "xlsm xls ods numbers"},
+    "Translate the file that it was made from, or open it in a word processor and save it as docx": {"PDF": "pdf"},
+    "Save it as docx": {"RTF": "rtf", "a word processor's file": "doc docm dotx fodt pages"},
+    "Save it as pptx": {"a presentation": "ppt odp"},
+    "Convert it to EPUB": {"an e-book": "mobi azw3 fb2"},
+    "Convert it to SRT or WebVTT": {"a subtitle format": "ttml dfxp sbv smi lrc"},
+    "Convert it to Markdown or HTML": {
+        "a markup language": "rst adoc asciidoc tex qmd rmd",
+        "e-mail": "eml mbox mht mhtml",
+    },
     "Unpack it first": {"an archive": "zip gz tgz bz2 xz zst 7z rar tar"},
     "Have its text recognised first": {"an image": "png jpg jpeg gif webp tiff"},
 }
@@ -60,33 +78,36 @@ _SIGNATURES = {
     ".html": r"(?i:<!doctype html)",
     ".vtt": r"WEBVTT\b",
 }
-_OR_AS_TEXT = "If it is plain text after all, pass --format text"
 
 
-def format_of(name: str) -> str | None:
+def format_of(name: str, options: FileOptions) -> str | None:
     """By its extension. None if that does not tell."""
     extension = PurePath(name).suffix.lower()
     if extension in TABLES:
-        raise InputError(f"{name}: name the column to translate with --column")
+        raise InputError(f"{name}: name the column to translate with {options.named('column')}")
     if extension in _BY_EXTENSION:
-        raise InputError(f"{name}: it is {_unread(extension)}. {_OR_AS_TEXT}")
-    return _FORMAT_OF.get(extension)
+        raise InputError(f"{name}: it is {_unread(extension)}. {_or_as_text(options)}")
+    return FORMAT_OF.get(extension)
 
 
-def upload_format(name: str) -> str:
+def check_upload(name: str) -> None:
     """An upload has no way to state its format."""
     if (extension := PurePath(name).suffix.lower()) not in EXTENSIONS:
         cause = f"{name}: it is {_unread(extension)}. " if extension in _BY_EXTENSION else ""
         raise InputError(f"{cause}The file's name must end in one of {', '.join(EXTENSIONS)}")
-    return _FORMAT_OF[extension]
 
 
-def check_is_prose(first_line: str) -> None:
+def check_is_prose(first_line: str, options: FileOptions) -> None:
     for extension, signature in _SIGNATURES.items():
         if re.match(signature, first_line):
             if extension in _BY_EXTENSION:
-                raise InputError(f"it seems to be {_unread(extension)}. {_OR_AS_TEXT}")
-            raise InputError(f"it seems not to be plain text. Pass --format {_FORMAT_OF[extension]}, or --format text")
+                raise InputError(f"it seems to be {_unread(extension)}. {_or_as_text(options)}")
+            advice = f"Name its format with {options.named('format')}, such as {FORMAT_OF[extension]} or text"
+            raise InputError(f"it seems not to be plain text. {advice}")
+
+
+def _or_as_text(options: FileOptions) -> str:
+    return f"If it is plain text after all, set {options.named('format')} to text"
 
 
 def _unread(extension: str) -> str:

@@ -5,7 +5,8 @@ from collections.abc import Collection
 from html import escape
 from xml.parsers import expat
 
-from tolka.documents.html import Rules, Token, passage
+from tolka.documents.elements import Rules, Token
+from tolka.documents.html import passage
 from tolka.errors import InputError
 from tolka.pipeline.passage import Passage
 
@@ -22,7 +23,9 @@ def xml_passage(
     reader = _Reader(source)
     names = {token.name for token in reader.tokens}
     within = ((reader.beside_text if outline else names) | {*inline, *kept}) - set(splitting)
-    return passage(source, Rules(inline=within, kept=kept, words=names, ends={}, verbatim=""), reader.tokens)
+    return passage(
+        source, Rules(inline=within, kept=kept, words=names, ends={}, verbatim="", has_attributes=False), reader.tokens
+    )
 
 
 class _Reader:

@@ -1,17 +1,22 @@
 """Plain text files, read and written as streams."""
 
-import io
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import BinaryIO
 
+from tolka.documents.encodings import lines
 from tolka.documents.formats import check_is_prose
+from tolka.documents.options import FileOptions
 from tolka.errors import InputError
+from tolka.languages.punctuation import ENDS_SENTENCE
 from tolka.pipeline.passage import Passage
 from tolka.pipeline.request import Translation
+from tolka.pipeline.wrapping import WIDEST, wraps
 
 MAX_LINE = 1_000_000
+PARAGRAPH_LINES = 100  # A longer paragraph is cut at its next full stop, or at twice this length.
 
 
 @dataclass(frozen=True)
@@ -20,51 +25,38 @@ class TextFile:
 
     file: BinaryIO
     name: str
-    encoding: str
+    options: FileOptions
     is_prose: bool = True
+    wrapped: bool = False  # Whether a sentence may run over several lines.
 
     def lines(self) -> Iterator[str]:
-        """With their own line ends, from where the file stands."""
+        check_first = str if self.is_prose else partial(check_is_prose, options=self.options)
         try:
-            yield from _lines(self.file, self.encoding, MAX_LINE, self.is_prose)
+            yield from lines(self.file, self.options.encoding, self.options, MAX_LINE, check_first)
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
 
     def passages(self) -> Iterator[Passage]:
-        return (Passage([line]) for line in self.lines())
+        number = 1
+        for paragraph in self._paragraphs():
+            if len(paragraph) > 1 and any(True for _ in wraps(paragraph)):
+                yield Passage(["".join(paragraph)], place=f"line {number}", wrapped=True)
+            else:
+                yield from (Passage([line], place=f"line {own}") for own, line in enumerate(paragraph, number))
+            number += len(paragraph)
 
     def write(self, translations: Iterator[Translation]) -> Iterator[bytes]:
         return (translation.text.encode() for translation in translations)
 
-    def place(self, number: int) -> str:
-        return f"line {number}, "
-
     def text_bytes(self) -> int | None:
         return os.fstat(self.file.fileno()).st_size or None
 
-
-def decoded(data: bytes, encoding: str) -> str:
-    return "".join(_lines(io.BytesIO(data), encoding, len(data)))
-
-
-def _lines(file: BinaryIO, encoding: str, limit: int, is_prose: bool = True) -> Iterator[str]:
-    advice = f"is not {encoding.removesuffix('-sig')} text; name its encoding with --encoding"
-    try:
-        text = io.TextIOWrapper(file, encoding, "surrogateescape", newline="")
-    except LookupError:
-        raise InputError(f"Unknown encoding {encoding!r}") from None
-    try:
-        for number, line in enumerate(iter(lambda: text.readline(limit + 1), ""), 1):
-            line = line.removeprefix("\ufeff") if number == 1 else line
-            if number == 1 and not is_prose:
-                check_is_prose(line)
-            if len(line) > limit:
-                raise InputError(f"line {number} has more than {limit} characters")
-            if "\0" in line or line.encode(errors="ignore").decode() != line:
-                raise InputError(f"line {number} {advice}")
-            yield line
-    except UnicodeError as error:
-        raise InputError(f"it {advice}") from error
-    finally:
-        if not file.closed:
-            text.detach()  # The file is its caller's to close.
+    def _paragraphs(self) -> Iterator[list[str]]:
+        paragraph: list[str] = []
+        for line in self.lines():
+            paragraph.append(line)
+            is_long = len(paragraph) >= PARAGRAPH_LINES * (1 if ENDS_SENTENCE.match(line) else 2)
+            if not self.wrapped or not line.strip() or is_long or len(line) > 2 * WIDEST:
+                yield paragraph
+                paragraph = []
+        yield paragraph

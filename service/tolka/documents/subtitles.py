@@ -1,86 +1,99 @@
-"""SRT and WebVTT. Only the text of cues is rewritten."""
+"""SRT, WebVTT and ASS. Only the text of cues is rewritten."""
 
 import html
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
 from functools import partial
 
-from tolka.documents.document import Document, Lines, Original
+from tolka.documents.cues import Cue, Dialect, read_cue, seconds, translate_cues
+from tolka.documents.document import Document, Original
+from tolka.documents.edits import Edits
 from tolka.errors import InputError
-from tolka.pipeline.passage import Ends, Item, Kind, Passage, Tag, plain
+from tolka.pipeline.passage import Kind
 
-_TIME = r"(?:\d+:)?\d\d?:\d\d?(?:[.,]\d+)?"
+_TIME = r"((?:\d{1,4}:)?\d\d?:\d\d?(?:[.,]\d{1,9})?)"
 _TIMING = re.compile(rf"[ \t]*{_TIME}[ \t]*-->[ \t]*{_TIME}")
-_TAG = re.compile(r"<(/?)([A-Za-z]+|\d)[^<>\n]{0,200}>|\{\\[^{}\n]{0,200}\}")
-_SPEAKER = re.compile(r"\n(?:<[^<>\n]*>)*(?:[-–—♪]|<v[ .])")
+_BAD_TIMING = re.compile(r"\s*\d+:[\d\s:,.]++[-–—=]*[>→]")
+_OVERRIDE = r"\{[^{}\n]{0,2000}\}"
+_ASS_FIELDS = "Layer, Start, End, Style, Name, MarginL, MarginR, MarginV, Effect, Text"
+
+
+def _classify(tag: str) -> tuple[Kind, str]:
+    if match := re.match(r"<(/?)([A-Za-z]+)", tag):
+        return Kind.CLOSE if match[1] else Kind.OPEN, match[2].lower()
+    if match := re.fullmatch(r"\{\\([ibus])([01])\}", tag):
+        return Kind.OPEN if match[2] == "1" else Kind.CLOSE, match[1]
+    return Kind.MARK, ""
+
+
+_TAG = re.compile(r"</?[A-Za-z\d][^<>\n]{0,200}>|\{\\[^{}\n]{0,200}\}")
+# SRT and ASS have no escapes, so an invisible word joiner or another bracket keeps text from reading as a tag.
+SRT = Dialect(_TAG, _classify, "\n", str, partial(re.sub, r"<(?=[/\w])|\{(?=\\)|--(?=>)", "\\g<0>\u2060"))
+VTT = Dialect(_TAG, _classify, "\n", html.unescape, partial(html.escape, quote=False))
+ASS = Dialect(
+    re.compile(_OVERRIDE),
+    _classify,
+    "\\N",
+    lambda text: text.replace("\\N", "\n").replace("\\n", " ").replace("\\h", "\xa0"),
+    lambda text: text.translate(str.maketrans({"{": "(", "}": ")", "\\": "\\\u2060", "\xa0": "\\h"})),
+)
 
 
 def read_srt(original: Original) -> Document:
-    return _read(Lines(original, b"<{"), web=False)
+    edits = _edits(original)
+    if not (cues := list(_timed(edits.text, SRT))) and edits.text.strip() and not _TIMING.search(edits.text):
+        raise InputError("it has no cue")
+    translate_cues(edits, cues, SRT)
+    return edits.document()
 
 
 def read_vtt(original: Original) -> Document:
-    lines = Lines(original, b"<{")
-    if not lines.text.lstrip().startswith("WEBVTT"):
+    edits = _edits(original)
+    if not edits.text.lstrip().startswith("WEBVTT"):
         raise InputError("it does not begin with WEBVTT")
-    return _read(lines, web=True)
+    if language := re.match(r"WEBVTT.*\n(?:.+\n){0,8}?Language: *([\w-]+)", edits.text):
+        edits.replace(*language.span(1), original.target)
+    translate_cues(edits, list(_timed(edits.text, VTT)), VTT)
+    return edits.document()
 
 
-def _read(lines: Lines, web: bool) -> Document:
+def read_ass(original: Original) -> Document:
+    edits = _edits(original)
+    if not (events := re.search(r"(?im)^\[Events\]", edits.text)):
+        raise InputError("it has no [Events] section")
+    names, cues = _ASS_FIELDS.split(", "), []
+    for line in re.compile(r"(?m)^(Format|Dialogue): *(.*)").finditer(edits.text, events.end()):
+        if line[1] == "Format":
+            names = [name.strip() for name in line[2].split(",")]
+            continue
+        fields = dict(zip(names, line[2].split(",", len(names) - 1), strict=False))
+        times = [fields.get(name, "").strip().lstrip("-") for name in ("Start", "End")]
+        if "Text" not in fields or names[-1] != "Text" or not all(re.fullmatch(_TIME, time) for time in times):
+            raise InputError(f"line {edits.line(line.start())} is not a valid dialogue")
+        if not re.search(r"\{[^{}]*\\p[1-9]", fields["Text"][:2000]):  # A drawing.
+            start, voice = line.end() - len(fields["Text"]), fields.get("Style", "") + fields.get("Name", "")
+            cues.append(read_cue(edits.text, start, line.end(), (seconds(times[0]), seconds(times[1])), voice, ASS))
+    translate_cues(edits, cues, ASS)
+    return edits.document()
+
+
+def _edits(original: Original) -> Edits:
+    original.check_marks(b"<{\n")
+    return Edits(original.decoded())
+
+
+def _timed(text: str, dialect: Dialect) -> Iterator[Cue]:
     """A cue's text runs from its timing to the next cue's number or name; in WebVTT, to an empty line."""
-    rows = list(re.finditer(r"(?m)^.*$", lines.text))
-    timings = [index for index, row in enumerate(rows) if _TIMING.match(row[0])]
-    for number, row in enumerate(rows, 1):
-        if re.match(r"[\d\s:,.]+-+>", row[0]) and not _TIMING.match(row[0]):
-            raise InputError(f"line {number} is not a valid timing")
-    if not timings and not web and lines.text.strip():
-        raise InputError("it has no cue")
-    places = []
-    for timing, following in zip(timings, [*timings[1:], len(rows)], strict=False):
-        own = rows[timing + 1 : following]
-        if web:
-            own = own[: next((index for index, row in enumerate(own) if not row[0].strip()), len(own))]
+    rows = list(re.finditer(r"(?m)^.*$", text))
+    timings = {index: match for index, row in enumerate(rows) if (match := _TIMING.match(row[0]))}
+    for index, row in enumerate(rows):
+        if index not in timings and _BAD_TIMING.match(row[0]):
+            raise InputError(f"line {index + 1} is not a valid timing")
+    for (index, timing), following in zip(timings.items(), [*list(timings)[1:], len(rows)], strict=False):
+        own = rows[index + 1 : following]
+        if dialect is VTT:
+            own = own[: next((at for at, row in enumerate(own) if not row[0] or (at and row[0].isspace())), len(own))]
         elif following < len(rows) and own and own[-1][0].strip().isdecimal():
             own.pop()
         if own := [row for row in own if row[0].strip()]:
-            start, end = own[0].start(), own[-1].end()
-            places.append((start, end, _cue(lines.text[start:end], web)))
-    return lines.spliced(places)
-
-
-def _cue(text: str, web: bool) -> Passage:
-    """Its lines are one text, unless they are different speakers'."""
-    items: list[Item] = []
-    position = 0
-    for match in _TAG.finditer(text):
-        kind = Kind.MARK if not (match[2] or "").isalpha() else Kind.CLOSE if match[1] else Kind.OPEN
-        items += [text[position : match.start()], Tag(kind, match[0], (match[2] or "").lower())]
-        position = match.end()
-    items = [html.unescape(item) if web and isinstance(item, str) else item for item in (*items, text[position:])]
-    return Passage(
-        items,
-        Ends.STOPS | Ends.LINES if _SPEAKER.search(text) else Ends.STOPS,
-        write=partial(_write, text.count("\n"), web),
-    )
-
-
-def _write(breaks: int, web: bool, items: Sequence[Item]) -> str:
-    """With as many lines as the cue had, of about equal length."""
-    text = plain(items)
-    if text.count("\n") != breaks:
-        text = text.replace("\n", " ")
-        for line in range(1, min(breaks, 8) + 1):
-            if spaces := [match.start() for match in re.finditer(r"(?<=\S) (?=\S)", text)]:
-                cut = min(spaces, key=lambda space: abs(space - len(text) * line / (breaks + 1)))
-                text = f"{text[:cut]}\n{text[cut + 1 :]}"
-    parts, position = [], 0
-    for item in items:
-        if isinstance(item, str):
-            part = text[position : (position := position + len(item))]
-            # SRT has no escapes, so an invisible word joiner keeps text from reading as a tag or a timing.
-            parts.append(
-                html.escape(part, quote=False) if web else re.sub(r"<(?=[/\w])|\{(?=\\)|--(?=>)", "\\g<0>\u2060", part)
-            )
-        else:
-            parts.append(item.data)
-    return "".join(parts)
+            yield read_cue(text, own[0].start(), own[-1].end(), (seconds(timing[1]), seconds(timing[2])), "", dialect)

@@ -113,6 +113,8 @@ class _Writer:
                 yield selector[0], message, int(name[1:]) if kind != "select" and name[1:].isdecimal() else None
         ordinal = kind == "selectordinal"
         for category, count in plural_examples(self._languages[1], ordinal).items() if by_category else ():
+            if category == "one" and "=1" in branches and self._fits(category, [], ordinal) and "one" not in branches:
+                continue
             selector, message = branches.get(plural_rule(self._languages[0], ordinal)(count), branches["other"])
             if category == "other" or not self._fits(category, message, ordinal):
                 selector, message = branches["other"]

@@ -58,6 +58,7 @@ class Passage:
     write: Callable[[Sequence[Item]], str] = plain  # From translated items to text in the passage's format.
     original: str | None = None  # The text that it was read from, if `write` would spell that differently.
     place: str = ""  # Where it is in its file, such as `line 3`.
+    key: tuple[str, ...] = ()  # What its file knows it by, besides its text.
     wrapped: bool = False  # Whether a line break may be there only because the line was full.
     count: int | None = None  # For a plural form: a number that its placeholder might stand for.
     positional: bool = False  # Whether its program takes numbered printf arguments, such as %2$d.

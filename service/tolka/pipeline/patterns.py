@@ -45,7 +45,7 @@ _PATTERNS = {
     r"""(?: +[\w:-]{1,40}=(?:"[^"\n\x1c]{0,400}"|'[^'\n\x1c]{0,400}'|\w{1,40})){0,20} ?/?>""",
     "code": rf"(?::[a-z:]{{2,24}}:)?(?P<ticks>``?)[^`{_LINE}]{{1,200}}(?P=ticks)|"
     r"&#?\w{2,10};|(?<![\w:]):[a-z][a-z0-9_+-]{1,40}:(?![\w:])|"
-    r"@(?:\.[a-z]+)?:[\w.]*\w|(?<![^\s(\[\"'“„«\x01]):[a-zA-Z_][a-zA-Z0-9_]{1,40}|"
+    r"@(?:\.[a-z]+)?:[\w.]*\w|(?<![^\s(\[\"'“„«\x01])[:!][a-zA-Z_][a-zA-Z0-9_]{1,40}|"
     r"(?<![\w-])-[a-zA-Z](?=, --)|(?<![\w-])--[a-z][\w-]{0,63}(?:=[\w/,:-]{1,64})?|"
     r"(?<![\w+/=])(?=[\w+/]{0,64}\d)(?=[\w+/]{0,64}[a-zA-Z])[A-Za-z0-9+/]{32,}+={0,2}",  # A hash, a key or Base64.
     "variable": rf"\$t\([^(){_LINE}]{{1,200}}\)|(?<!\w)\$[A-Za-z_]\w+\$?|"
@@ -59,7 +59,7 @@ _PATTERNS = {
 }
 _PROTECTED = regex.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _PATTERNS.items()))
 _FIRST = regex.compile(r"%1\b(?![.,]\d)")
-_SUSPECT = regex.compile(r"[%{<`&$\\@#_/\[]|[XХΧ]\d|[.:][a-zA-Z]|--|\w{32}")  # Without one, no pattern matches.
+_SUSPECT = regex.compile(r"[%{<`&$\\@#_/\[]|[XХΧ]\d|[.:!][a-zA-Z]|--|\w{32}")  # Without one, no pattern matches.
 
 
 class Found(NamedTuple):

@@ -113,7 +113,9 @@ class Pipeline:
                 refusals.append(refusal)
                 warning = f"It is left as it is, since it seems to be {language!r}. {refusal.problem}"
                 faults = (FaultKind.UNTRANSLATED.value,)
-                translations = [replace(_unchanged(passage), warnings=(warning,), faults=faults) for passage in own]
+                translations = [
+                    replace(_unchanged(passage), warnings=(warning,), faults=faults, confidence=0) for passage in own
+                ]
             results.update(zip(indices, translations, strict=True))
         texts = filter(str.strip, (plain(passage.items) for passage in passages))
         # A name tells little of its language.

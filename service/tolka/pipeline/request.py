@@ -48,6 +48,7 @@ class Translation:
     repairs: tuple[str, ...] = ()
     faults: tuple[str, ...] = ()  # The kind of each warning.
     detected: Detection | None = None  # The source language, if it was not stated.
+    confidence: float = 1.0  # From 0 to 1: that of its least sure sentence.
     items: Sequence[Item] = field(default=(), repr=False, compare=False)  # `text`, before its format wrote it.
 
     def after(self, first: "Translation") -> "Translation":
@@ -57,6 +58,7 @@ class Translation:
             warnings=first.warnings + self.warnings,
             repairs=first.repairs + self.repairs,
             faults=first.faults + self.faults,
+            confidence=min(first.confidence, self.confidence),
         )
 
 

@@ -7,11 +7,13 @@ import regex
 from tolka.errors import InputError
 from tolka.pipeline.checks import Fault, FaultKind, faults
 from tolka.pipeline.icu import HEAD
-from tolka.pipeline.patterns import UNNUMBERED, blanked, protected
+from tolka.pipeline.passage import Kind, Passage
+from tolka.pipeline.patterns import AMOUNT, UNNUMBERED, blanked, protected
 from tolka_models.languages import closest, is_language, standard_code
 
 MAX_TEXT = 100_000  # Characters.
 
+_SIGNS = {Kind.OPEN: "<tag>", Kind.CLOSE: "</tag>", Kind.WORD: "<placeholder/>", Kind.BREAK: "\n", Kind.WRAP: " "}
 _SELECTOR = regex.compile(r"(?<=[\s}])(?:=\d+|\w+)\s*\{(?!\s*[\w.]+\s*[,}])|#")
 
 
@@ -32,6 +34,17 @@ def check(text: str, translation: str, source: str, target: str) -> list[Fault]:
             skipped |= {FaultKind.LOOP, FaultKind.INVENTED, FaultKind.DROPPED, FaultKind.NUMBER}
         found += [fault for fault in faults(ours, theirs, languages) if fault.kind not in skipped]
     return found[:1] if not translation.strip() and not spans else found
+
+
+def check_passage(passage: Passage, translation: Passage, source: str, target: str) -> list[Fault]:
+    """Its tags are compared too, by their kind. A form for one thing may leave out its count."""
+    texts = (
+        "".join(item if isinstance(item, str) else _SIGNS.get(item.kind, "") for item in each.items)
+        for each in (passage, translation)
+    )
+    found = check(next(texts), next(texts), source, target)
+    is_single = passage.count in (0, 1, 2) or translation.place.endswith(("zero", "one", "two"))
+    return [fault for fault in found if not (is_single and AMOUNT.fullmatch(regex.sub(r"\d+\$", "", fault.detail)))]
 
 
 def _apart(text: str, language: str) -> tuple[str, list[tuple[str, str]]]:

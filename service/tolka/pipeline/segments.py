@@ -17,6 +17,7 @@ WINDOW = 4000  # Characters that sentencex reads at a time. Its time is quadrati
 
 _BREAKS = r"\t-\r\x1c-\x1f\x85\u2028\u2029"
 _FIELD = regex.compile(rf"[^{_BREAKS}]+")
+_COLUMN_GAP = regex.compile(r"(?<=\S )  ")
 _WRAPPING = str.maketrans("\t\n\r\f", "    ")
 _AS_WORDS = str.maketrans({WORD_MASK: "X", DECORATION_MASK: " "})
 _WORD = regex.compile(rf"(?<![\p{{L}}\d])\p{{L}}++(?!\d)|{SYLLABIC.pattern}")
@@ -38,7 +39,7 @@ _JOINTS = [
 
 def split(text: str, language: str, fits: Fits, ends: Ends = Ends.LINES | Ends.STOPS) -> list[Range]:
     """The sentences of `text` that have a word, in order, each halved until it fits."""
-    text = text if Ends.LINES in ends else text.translate(_WRAPPING)
+    text = _COLUMN_GAP.sub("\t ", text) if Ends.LINES in ends else text.translate(_WRAPPING)
     ranges: list[Range] = []
     for field in _FIELD.finditer(text):
         start = field.start()

@@ -11,6 +11,7 @@ from tolka.engine.scheduler import TaskQueue
 from tolka.engine.search import Hypothesis, Task
 from tolka.pipeline.atoms import expanded
 from tolka.pipeline.checks import Fault, FaultKind, cost, faults
+from tolka.pipeline.confidence import FAULTY, confidence
 from tolka.pipeline.foreign import foreign_language
 from tolka.pipeline.masked import Masked
 from tolka.pipeline.numerals import quantity_spans
@@ -53,11 +54,16 @@ class Outcome:
     faults: Sequence[tuple[Fault, Masked]] = ()
     repaired: Sequence[FaultKind] = ()
     decoding: Decoding | None = None
+    sureness: float = 1.0  # The model's confidence, whatever the faults.
 
     @property
     def kinds(self) -> set[FaultKind]:
         """What another attempt might mend."""
         return {fault.kind for fault, _ in self.faults} - {FaultKind.TAG, FaultKind.FOREIGN}
+
+    @property
+    def confidence(self) -> float:
+        return self.sureness * FAULTY ** len(self.faults)
 
     @property
     def cost(self) -> list[int]:
@@ -101,7 +107,7 @@ class SentenceTranslator:
         options = self._options
         if whole and (language := foreign_language(sentence.text, self._pair.pair.source)):
             fault = Fault(FaultKind.FOREIGN, f"it seems to be {language_name(language)}")
-            return Outcome([sentence.items()], [(fault, sentence)])
+            return Outcome([sentence.items()], [(fault, sentence)], sureness=0)
         prompt = Prompt(sentence, self._pair, formal=sentence.text.lower().startswith(self._pair.prefixes))
         first = best = await self._ask(sentence, prompt, self._search.beam, options.n_best)
         if not first.kinds or not (options.repair or FaultKind.EMPTY in first.kinds or first.has(_IGNORED)):
@@ -115,7 +121,7 @@ class SentenceTranslator:
             if other and (other.cost < best.cost or (other.cost == best.cost and best.useless(sentence))):
                 best = other
         if kind := best.useless(sentence):
-            return Outcome([sentence.items()], [(Fault(kind, "so the source is kept"), sentence)])
+            return Outcome([sentence.items()], [(Fault(kind, "so the source is kept"), sentence)], sureness=0)
         repaired = sorted(first.kinds - best.kinds, key=list(FaultKind).index)
         return replace(best, versions=best.versions[: options.n_best], repaired=repaired)
 
@@ -150,8 +156,9 @@ class SentenceTranslator:
         others = [answer for answer in others if not options.repair or not judged[answer][1]]
         restored = [prompt.restore(answer, judged[answer][0]) for answer in [best, *others][: options.n_best]]
         found = [(fault, sentence) for fault in (*judged[best][1], *restored[0][1])]
+        sureness = confidence(judged[best][0], len(tokens), self._search.length_penalty)
         decoding = Decoding(tokens, hypotheses) if options.choices else None
-        return Outcome([items for items, _ in restored], found, decoding=decoding)
+        return Outcome([items for items, _ in restored], found, (), decoding, sureness)
 
     def _faults(self, prompt: Prompt, source_tokens: int, answer: str, hypothesis: Hypothesis) -> list[Fault]:
         found = [*prompt.faults(answer), *faults(prompt.plain, prompt.with_own_numbers(answer), self._pair.languages)]
@@ -195,14 +202,15 @@ class SentenceTranslator:
             ranges = [piece for before, after in bounds for piece in trimmed(text, before + 1, after)]
         else:
             return None
-        pieces: list[list[Item]] = []
+        pieces, sureness = list[list[Item]](), best.sureness
         found: list[tuple[Fault, Masked]] = []
         # Each piece gets its first search even if the budget runs out, which at most doubles the work of a level.
         for index, part in enumerate(sentence.cut(ranges)):
             outcome = await self.translate(part, whole=False) if index % 2 else Outcome([part.items()])
             pieces.append(outcome.versions[0])
             found += outcome.faults
-        return Outcome([sewn(pieces, self._pair.languages)], found)
+            sureness = min(sureness, outcome.sureness)
+        return Outcome([sewn(pieces, self._pair.languages)], found, sureness=sureness)
 
 
 def quoted(text: str) -> str:

@@ -80,7 +80,7 @@ def _with_accelerator(sign: str, letter: str, atoms: Atoms) -> list[Item]:
     """On the same letter, best at a word's start, or else on the first. In Chinese and the like, in brackets."""
     text = atoms.prose()
     if not ATTACHED.search(text):
-        for pattern in (rf"(?i)\b{letter}", f"(?i){letter}", r"[A-Za-z]", r"\p{L}"):
+        for pattern in (rf"(?i)\b{letter}", f"(?i){letter}", r"\b[A-Za-z]", r"\p{L}"):
             if match := regex.search(pattern, text):
                 return atoms.edited([(match.start(), match.start(), [sign])])
     end = len(text.rstrip(".…:： \r\n"))

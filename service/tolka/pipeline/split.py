@@ -56,6 +56,7 @@ class SplitPassage:
             warnings=tuple(warning for outcome in (*outcomes, kept) for warning in outcome.warnings()),
             repairs=tuple(kind.value for outcome in outcomes for kind in outcome.repaired),
             faults=tuple(fault.kind.value for outcome in (*outcomes, kept) for fault, _ in outcome.faults),
+            confidence=round(min(outcome.confidence for outcome in (*outcomes, kept)), 3),
             items=versions[0],
         )
 

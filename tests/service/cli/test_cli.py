@@ -95,7 +95,7 @@ def test_every_server_setting_has_a_variable():
     assert variables["--batch-rows"] == "TOLKA_BATCH_ROWS" and all(variables.values())
 
 
-@pytest.mark.parametrize("again", [["--to", "fr"], ["--column", "a", "--column=b"], ["-o", "a", "--output", "b"]])
+@pytest.mark.parametrize("again", [["--to", "fr"], ["--beam", "1", "--beam=2"], ["-o", "a", "--output", "b"]])
 def test_an_option_that_takes_one_value_is_not_given_two(again):
     done = tolka(*GERMAN, *again)
     assert done.returncode == 2 and b"is given 2 times" in done.stderr

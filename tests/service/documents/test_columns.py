@@ -35,14 +35,14 @@ def test_parquet_gains_a_column(translator, tmp_path, kind):
 @pytest.mark.parametrize(
     ("name", "content", "column", "cause"),
     [
-        ("a.jsonl", '{"text": "Hi"}', None, "--column"),
+        ("a.jsonl", '{"text": "Hi"}', None, "the argument `column`"),
         ("a.jsonl", '{"text": "Hi"}', "txet", "no record has the field 'txet'"),
         ("a.jsonl", '{"text": "Hi"}\n{"text": 1}', "text", "line 2: 'text' is not text"),
         ("a.jsonl", '{"text": "Hi"}\n{', "text", "line 2"),
         ("a.jsonl", '[{"text": "Hi"}]', "text", "not a JSON object"),
         ("a.jsonl", '{"text": "\\ud800"}', "text", "line 1.*surrogate"),
         ("a.jsonl", '{"text": "Hi", "text_de": ""}', "text", "'text_de' already"),
-        ("a.txt", "Hi", "text", "has columns"),
+        ("a.txt", "Hi", "text", "have columns"),
         ("a.parquet", "PAR1", "text", "a.parquet"),
         ("a.parquet", {"body": ["Hi"]}, "text", r"has \['body'\]"),
         ("a.parquet", {"text": [["Hi"]]}, "text", "not text"),
@@ -54,3 +54,43 @@ def test_a_bad_table_is_named_and_leaves_no_output(translator, tmp_path, name, c
     with pytest.raises(InputError, match=cause):
         translator.translate_file(path, tmp_path / "out", "en", "de", column=column)
     assert list(tmp_path.iterdir()) == [path]
+
+
+def translated(translator, tmp_path, name, text, **options):
+    (path := tmp_path / name).write_bytes(text.encode())
+    translator.translate_file(path, path, "en", "de", **options)
+    return path.read_bytes().decode()
+
+
+@pytest.mark.parametrize(("name", "sign"), [("a.csv", ","), ("a.csv", ";"), ("a.csv", "|"), ("a.tsv", "\t")])
+@pytest.mark.parametrize(("mark", "ending"), [("", "\n"), ("\ufeff", "\r\n"), ("", "\r")])
+def test_csv_keeps_its_dialect(translator, tmp_path, name, sign, mark, ending):
+    def table(*rows):
+        return mark + "".join(sign.join(row) + ending for row in rows)
+
+    html = '"<p class=""a"">{}</p>"'.format
+    source = table(["id", "a", "b"], ["007", HOUSE, html(HOUSE)], [""], ["house", f'"{HOUSE}{ending}1"'])
+    assert translated(translator, tmp_path, name, source) == source.replace(HOUSE, HAUS)
+    assert translated(translator, tmp_path, name, source, column=["a", "b"]) == table(
+        ["id", "a", "b", "a_de", "b_de"],
+        ["007", HOUSE, html(HOUSE), HAUS, html(HAUS)],
+        [""],
+        ["house", f'"{HOUSE}{ending}1"', "", f'"{HAUS}{ending}1"', ""],
+    )
+
+
+def test_a_translation_does_not_become_a_formula(translator, tmp_path):
+    assert translated(translator, tmp_path, "a.csv", "a\ncat\n", glossary={"cat": "=A1"}) == "a\n'=A1\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [('a\n"Hi\nthere', "row 2 has a quotation"), ("a\nHi,x", "row 2 has more"), ("b", "needs one")]
+)
+def test_a_bad_csv_is_named(translator, tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        translated(translator, tmp_path, "a.csv", text, column="a")
+
+
+def test_json_lines_take_several_columns(translator, tmp_path):
+    result = translated(translator, tmp_path, "a.jsonl", f'{{"a": "{HOUSE}", "b": null}}', column=["a", "b"])
+    assert result == f'{{"a": "{HOUSE}", "b": null, "a_de": "{HAUS}", "b_de": null}}'

@@ -16,9 +16,9 @@ from tests.support.paths import DOCUMENTS
 from tests.support.scripted import careless, scripted
 from tests.support.word import write_docx
 from tolka import InputError
-from tolka.documents import docx as word_format
-from tolka.documents import markdown
 from tolka.documents.document import Original
+from tolka.documents.markdown import reader as markdown
+from tolka.documents.office import archive
 
 
 @pytest.fixture
@@ -44,6 +44,7 @@ def test_html(translate):
         "sample.html",
         ("The old garden", "Der alte Garten"),
         ("Please open the <b>red</b>\n     door.", "Bitte öffnen Sie die <b>rote</b> Tür."),
+        ('title="The door"', 'title="Die Tür"'),
         ("The caf&eacute; is closed.", "Das Caf&eacute; ist geschlossen."),
         ("The water\n  is cold.", "Das Wasser\n  ist kalt."),
     )
@@ -61,7 +62,11 @@ def test_markdown(translate):
     assert translate("sample.md") == replaced(
         "sample.md",
         ("The old garden", "Der alte Garten"),
-        ("Please open the **red** door\nof the [house]", "Bitte öffnen Sie die **rote** Tür des [Hauses]"),
+        ("Please open the **red** door\nof the [house]", "Bitte öffnen Sie die **rote**\nTür des [Hauses]"),
+        ("title: The house", "title: Das Haus"),
+        ('"The door")', '"Die Tür")'),
+        ('print("Die Tür")', 'print("The door")'),
+        ("![a cat]", "![eine Katze]"),
         ("Run `make all` first.", "Führen Sie zuerst `make all` aus."),
         ("The water is cold.\n> We live here.", "Das Wasser ist kalt.\n> Wir leben hier."),
         ("Read the [report]", "Lesen Sie den [Bericht][report]"),
@@ -109,7 +114,7 @@ INLINES = [
 )
 def test_markdown_keeps_its_blocks_under_a_careless_model(translator, blocks, rng):
     source = "\n\n".join(prefix + "".join(inlines) + "end" for prefix, inlines in blocks)
-    document = markdown.read(Original(source.encode(), "utf-8", "en", "de"))
+    document = markdown.read(Original(source.encode(), "en", "de"))
     result = document.write([scripted(translator, passage, careless(rng)) for passage in document.passages]).decode()
     assert structure(result)[0] == structure(source)[0]
     assert "<div>" in source or [result.count(kept) for kept in ("](u)", "`c`")] == [
@@ -122,13 +127,13 @@ def test_subtitles(translate):
         "sample.srt",
         (
             "We have sold the <i>old</i>\nboat to our neighbour.",
-            "Wir haben das <i>alte</i> Boot an\nunseren Nachbarn verkauft.",
+            "Wir haben das <i>alte</i> Boot\nan unseren Nachbarn verkauft.",
         ),
         ("Where is the dog?\n- In the garden.", "Wo ist der Hund?\n- Im Garten."),
     )
     assert translate("sample.vtt") == replaced(
         "sample.vtt",
-        ("We need salt &amp; pepper\nfor the <c.loud>soup", "Wir brauchen Salz &amp;\nPfeffer für die <c.loud>Suppe"),
+        ("We need salt &amp; pepper\nfor the <c.loud>soup", "Wir brauchen Salz &amp; Pfeffer\nfür die <c.loud>Suppe"),
     )
     assert b"<b" not in translate("sample.srt", glossary={"dog": "<b>"})
 
@@ -150,7 +155,7 @@ def test_xliff(translate):
     result = translate("sample.xlf").decode()
     assert re.findall(r"<target state=\"([\w-]+)\".*?>(.*)</target>", result) == [
         ("needs-review-translation", 'Öffnen Sie die <g id="1">rote</g> Tür, <x id="2"/>.'),
-        ("needs-review-translation", 'Der <bpt id="1">&lt;b&gt;</bpt>Hund<ept id="1">&lt;/b&gt;</ept> ist klein.'),
+        ("needs-review-translation", 'Der <bpt id="1">&lt;b></bpt>Hund<ept id="1">&lt;/b></ept> ist klein.'),
         ("final", "Das Tor"),
     ]
     assert 'target-language="de"' in result and "<note>The door</note>" in result
@@ -180,9 +185,9 @@ def test_docx(translate, tmp_path):
 @pytest.mark.parametrize("name", sorted(path.name for path in DOCUMENTS.iterdir()))
 def test_a_file_as_windows_saves_it_gives_the_same_result(translate, name):
     clean, text = translate(name).decode(), (DOCUMENTS / name).read_text("utf-8").replace("\n", "\r\n")
-    for codec, options in (("utf-8-sig", {}), ("utf-16", {"encoding": "utf-16"})):
-        result = translate(name.upper(), text.encode(codec), **options).decode("utf-8-sig")
-        assert result == (clean if name.endswith("xlf") else clean.replace("\n", "\r\n"))
+    for codec in ("utf-8-sig", "utf-16"):
+        result = translate(name.upper(), text.encode(codec)).decode("utf-8" if name.endswith(("txt", "po")) else codec)
+        assert result == clean.replace("\n", "\r\n")
 
 
 def zipped(**parts):
@@ -194,15 +199,21 @@ def zipped(**parts):
 
 ENTITY = b'<!DOCTYPE x [<!ENTITY e SYSTEM "secret.txt">]><xliff><source>&e;</source></xliff>'
 BAD = {
-    "latin.md": ("café".encode("cp1252"), "line 1 is not utf-8 text; name its encoding with --encoding"),
-    "latin.xlf": ("<xliff>café</xliff>".encode("cp1252"), "--encoding"),
+    "latin.md": ("café".encode("cp1252"), "line 1 is not utf-8 text; name its encoding with the argument `encoding`"),
+    "latin.xlf": ("<xliff>café</xliff>".encode("cp1252"), "`encoding`"),
     "large.html": (b" " * 20_000_001, "more than 20000000 bytes"),
     "deep.html": (b"<span>" * 201, "nests more than 200"),
     "deep.md": (b">" * 60 + b" a", "nests more than 50"),
-    "deep.xlf": (b"<xliff>" + b"<g>" * 300 + b"</g>" * 300 + b"</xliff>", "depth"),
+    "deep.xlf": (b"<xliff>" + b"<g>" * 300 + b"</g>" * 300 + b"</xliff>", "nests more than 200"),
     "entity.xlf": (ENTITY, "entities"),
-    "two.xlf": (b'<xliff version="2.0"/>', "not XLIFF 1.2"),
+    "three.xlf": (b'<xliff version="3.0"/>', "not XLIFF 1.2"),
     "french.xlf": (b'<xliff><file target-language="fr"/></xliff>', "target language is fr"),
+    "source.xlf": (b'<xliff><file source-language="fr"/></xliff>', "source language is fr"),
+    "cut.json": (b'{"a": "The door",\n"b"}', "JSON is not valid.*line 2"),
+    "deep.json": (b"[" * 300 + b"]" * 300, "nests more than 200"),
+    "cut.yml": (b"a: The door\n b: c", "YAML is not valid.*line 2"),
+    "cut.strings": (b'"a" = "The door";\n"b" = "c"', "line 2"),
+    "cut.ass": (b"[Events]\nDialogue: 0,Hi", "line 2"),
     "cut.po": (b'msgid "The door"\nmsgstr "Das', "line 2"),
     "prose.srt": (b"The door", "no cue"),
     "timing.srt": (b"1\n00:00:01,000 -> 00:00:02,000\nHi", "line 2 is not a valid timing"),
@@ -222,6 +233,6 @@ def test_a_bad_file_is_named_and_leaves_no_output(translate, tmp_path, name):
 
 
 def test_an_archive_is_limited_by_its_unzipped_size(translate, monkeypatch):
-    monkeypatch.setattr(word_format, "MAX_UNZIPPED_BYTES", 1000)
+    monkeypatch.setattr(archive, "MAX_UNZIPPED_BYTES", 1000)
     with pytest.raises(InputError, match="1000 bytes"):
         translate("a.docx", zipped(document="<a/>", media=" " * 1000))

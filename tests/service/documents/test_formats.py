@@ -10,7 +10,8 @@ import pytest
 
 from tests.support.commands import GERMAN, TOLKA
 from tolka import InputError
-from tolka.documents.files import FileOptions, read_file
+from tolka.documents.files import read_file
+from tolka.documents.options import FileOptions
 from tolka_models.files import atomic_file
 
 HOUSE, HAUS = b"The house is wonderful.\n", b"Das Haus ist wunderbar.\n"
@@ -29,26 +30,22 @@ def docx(body):
 @pytest.mark.parametrize(
     ("name", "data", "message"),
     [
-        ("app.json", b'{"on": true}', r"JSON \(.json\).* PO or XLIFF"),
-        ("ja.YML", "題: 家".encode(), "YAML"),
-        ("shop.csv", b"id,name", "CSV.*JSON Lines"),
-        ("strings.xml", b"<resources/>", "XML"),
-        ("sub.ass", b"[Script Info]", "ASS.*SRT"),
-        ("page.mdx", b"import A from 'a'", "MDX"),
+        ("pom.xml", b"<project/>", "not Android's strings"),
+        ("app.toml", b"on = true", "settings.*PO or XLIFF"),
         ("letter.rtf", b"{\\rtf1 Hi}", "RTF.*docx"),
         ("paper.pdf", b"%PDF-1.4\n", "PDF"),
-        ("book.xlsx", b"PK\3\4\0\xff", "a spreadsheet"),
-        ("<stdin>", b'\xef\xbb\xbf{\r\n  "on": true\r\n}', "seems to be JSON"),
-        ("<stdin>", b'[{"on": true}]', "seems to be JSON"),
+        ("book.xls", b"PK\3\4\0\xff", "a spreadsheet"),
+        ("<stdin>", b'\xef\xbb\xbf{\r\n  "on": true\r\n}', "such as json"),
+        ("<stdin>", b'[{"on": true}]', "such as json"),
         ("<stdin>", b"PK\3\4\0\xff", "seems to be an archive"),
-        ("<stdin>", b"<!DOCTYPE html>", "--format html"),
+        ("<stdin>", b"<!DOCTYPE html>", "such as html"),
         ("download", b"%PDF-1.7\n", "seems to be PDF"),
     ],
 )
 def test_a_format_that_is_not_read_is_named(name, data, message):
     with pytest.raises(InputError, match=message) as refusal:
         read(name, data)
-    assert name in str(refusal.value) and "--encoding" not in str(refusal.value)
+    assert name in str(refusal.value) and "encoding" not in str(refusal.value)
 
 
 @pytest.mark.parametrize("name", ["train.en", "train.pl", "news.en-cs.cs", "test.src", "README", "a.txt"])

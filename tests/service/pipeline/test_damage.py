@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from tests.support.scripted import careless, scripted
 from tolka import InputError, Translator
 from tolka.documents import html
+from tolka.documents.elements import VOID
 from tolka.pipeline.glossary import read_terms
 
 PROBES = [json.loads(line) for line in (Path(__file__).parent / "probes.jsonl").read_text("utf-8").splitlines()]
@@ -68,7 +69,7 @@ class Nesting(HTMLParser):
 
     def handle_starttag(self, tag, attrs):
         self.tags[self.get_starttag_text()] += 1
-        self.open += [tag] * (tag not in html.VOID)
+        self.open += [tag] * (tag not in VOID)
 
     def handle_startendtag(self, tag, attrs):
         self.tags[self.get_starttag_text()] += 1

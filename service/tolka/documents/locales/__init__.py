@@ -1,0 +1,1 @@
+"""Files of keyed strings, as programs keep their texts."""

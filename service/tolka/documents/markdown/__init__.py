@@ -1,0 +1,1 @@
+"""Markdown and MDX, as documentation sites write them."""

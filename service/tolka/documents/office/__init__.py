@@ -1,0 +1,1 @@
+"""Documents that are zipped XML: Word, PowerPoint, Excel, OpenDocument text and EPUB."""
