@@ -11,7 +11,8 @@ from tolka.documents.files import read_file, write_file
 from tolka.documents.options import FileOptions
 from tolka.documents.texts import read_texts
 from tolka.engine.graphs import choose_device
-from tolka.pipeline.detection import Detection
+from tolka.memories import Memories
+from tolka.pipeline.detection import Detection, detector_for
 from tolka.pipeline.glossary import Glossary
 from tolka.pipeline.loop import BackgroundLoop, Pending
 from tolka.pipeline.passage import Passage
@@ -54,16 +55,18 @@ class Translator:
         languages: str | Sequence[str] = (),
         model_index: str | None = None,
         glossaries: Mapping[str, Mapping[str, str]] | None = None,
+        memory: PathName | Sequence[PathName] = (),
         repair: bool = True,
         build_in_child: bool = False,
         **settings: Any,
     ) -> None:
         run, builder = RunSettings(choose_device(device), workers=workers, **settings), Builder(home, build_in_child)
-        names = [model] if isinstance(model, str | os.PathLike) else model or []
         self.device = run.device
-        self.catalogue = Catalogue(builder, names, offers_for(languages, model_index, builder))
+        self.catalogue = Catalogue(builder, _listed(model or []), offers_for(languages, model_index, builder))
         self._models = ModelManager(self.catalogue, builder, run)
-        self._pipeline = Pipeline(self.catalogue, self._models, run, glossaries or {}, repair)
+        sources = tuple(self.catalogue.routes.sources())
+        memories = Memories(_listed(memory), lambda texts: detector_for(sources, None).pooled(texts))
+        self._pipeline = Pipeline(self.catalogue, self._models, run, glossaries or {}, memories, repair)
         self._loop = BackgroundLoop()
         self._close: Callable[[], object] = weakref.finalize(self, _close, self._models, self._loop)
         if self.catalogue.loads_at_start:
@@ -181,6 +184,10 @@ class Translator:
 
     def _submit(self, passages: Sequence[Passage], request: Request) -> Pending[list[Translation]]:
         return Pending(self._loop.submit(self._pipeline.translate(passages, request)), self)
+
+
+def _listed(names: PathName | Sequence[PathName]) -> Sequence[PathName]:
+    return [names] if isinstance(names, str | os.PathLike) else names
 
 
 def _close(models: ModelManager, loop: BackgroundLoop) -> None:

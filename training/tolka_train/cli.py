@@ -8,7 +8,12 @@ import click
 
 from tolka import Translator
 from tolka.cli.common import Commands, setting
+from tolka.memories import Memories, with_pair
+from tolka.pipeline.detection import detector_for
+from tolka.pipeline.memory import TAG
+from tolka_models.languages import closest, language_pairs
 from tolka_models.spec import MAX_BEAM
+from tolka_models.store import Store
 from tolka_models.tokenizer import Pair
 from tolka_train.corpus import find_corpora
 from tolka_train.recipe import read_recipe
@@ -48,8 +53,7 @@ def run(
 ) -> None:
     """Run RECIPE's stages, and write OUT/bundle and OUT/report.json. The same command resumes."""
     checked = read_recipe(recipe, out.resolve().name, **overrides)
-    if (out / "bundle").exists() and not overwrite:
-        raise click.ClickException(f"{out / 'bundle'} exists; pass --overwrite to replace it")
+    _check_is_free(out, overwrite)
     from tolka_train.inputs import JobInputs
     from tolka_train.job import Job
     from tolka_train.processes import joined
@@ -58,6 +62,46 @@ def run(
         if not processes.first:
             logging.getLogger("tolka").setLevel(logging.WARNING)
         Job(JobInputs(checked, train, dev, lessons or out / "lessons"), out, processes).run()
+
+
+@main.command("adapt")
+@click.argument("model")
+@setting("--memory", multiple=True, required=True, type=click.Path(), help="TMX, PO, XLIFF or TSV. May repeat.")
+@setting("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder for the result.")
+@click.option("--from", "source", help="[default: the memory's]")
+@click.option("--to", "target", help="[default: the memory's]")
+@setting("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto")
+@click.option("--overwrite", is_flag=True, help="Replace a finished bundle in --out.")
+def adapt_command(
+    model: str, memory: tuple[str, ...], out: Path, source: str | None, target: str | None, device: str, overwrite: bool
+) -> None:
+    """Fine-tune MODEL on approved translations, and write OUT/bundle and OUT/report.json."""
+    _check_is_free(out, overwrite)
+    bundle = Store().open(model)
+    targets = bundle.description.targets()
+    memories = Memories(
+        with_pair(memory, source, [target]), lambda texts: detector_for(tuple(targets), None).pooled(texts)
+    )
+    pairs = [
+        (own, other)
+        for own, other in language_pairs(targets)
+        if closest(source or own, [own]) and closest(target or other, [other]) and memories.has(own, other)
+    ]
+    if len(pairs) != 1:
+        advice = "Choose one with --from and --to" if pairs else "State the memory's with --from and --to"
+        raise click.ClickException(f"The memory has {len(pairs)} of the language pairs of {model}. {advice}")
+    from tolka_train.adapting import adapt
+    from tolka_train.processes import joined
+
+    entries = memories.of(*pairs[0]).entries
+    plain = [(TAG.sub("", text), TAG.sub("", entries[text])) for text in entries if "\0" not in text]
+    with joined(device) as processes:
+        adapt(bundle, bundle.description.pair(*pairs[0]), plain, out, processes)
+
+
+def _check_is_free(out: Path, overwrite: bool) -> None:
+    if (out / "bundle").exists() and not overwrite:
+        raise click.ClickException(f"{out / 'bundle'} exists; pass --overwrite to replace it")
 
 
 @main.command("evaluate")

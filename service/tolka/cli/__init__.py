@@ -2,12 +2,13 @@
 
 import click
 
-from tolka.cli import check, models, pull, remove, serve, translate
+from tolka.cli import check, models, pull, remove, serve, sync, translate
 from tolka.cli.common import Commands
 
 
 @click.group(
-    cls=Commands, commands=[serve.serve, translate.translate, check.check, pull.pull, remove.remove, models.models]
+    cls=Commands,
+    commands=[serve.serve, translate.translate, sync.sync, check.check, pull.pull, remove.remove, models.models],
 )
 @click.version_option(package_name="tolka")
 def main() -> None:

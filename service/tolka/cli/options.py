@@ -19,6 +19,12 @@ index_setting = setting("--model-index", metavar="URL", help="Of Firefox's model
 repair_setting = setting(
     "--repair", type=bool, default=True, help="Translate a faulty sentence again; if false, only warn."
 )
+glossary_setting = setting(
+    "--glossary", multiple=True, type=click.Path(), help="[PAIR=]FILE of term<TAB>translation lines. May repeat."
+)
+memory_setting = setting(
+    "--memory", multiple=True, type=click.Path(), help="[PAIR=]FILE of approved translations. May repeat."
+)
 model_setting = setting(
     "--model",
     multiple=True,

@@ -8,7 +8,15 @@ import click
 
 from tolka.api.settings import MAX_QUEUE, SENTENCE_CACHE, ServerSettings
 from tolka.cli.common import Command, setting
-from tolka.cli.options import POSITIVE, engine_settings, index_setting, model_setting, read_glossaries, repair_setting
+from tolka.cli.options import (
+    POSITIVE,
+    engine_settings,
+    index_setting,
+    memory_setting,
+    model_setting,
+    read_glossaries,
+    repair_setting,
+)
 from tolka.registry.settings import MODEL_MEMORY
 from tolka.translator import Translator
 
@@ -20,6 +28,7 @@ from tolka.translator import Translator
 @index_setting
 @model_setting
 @setting("--glossary", multiple=True, type=click.Path(), help="PAIR=FILE, such as en-de=terms.tsv. May repeat.")
+@memory_setting
 @repair_setting
 @engine_settings
 @setting("--model-memory", type=POSITIVE, default=MODEL_MEMORY, help="MB for the models in memory.")

@@ -1,21 +1,31 @@
 """`tolka translate`."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import click
-from tqdm import tqdm
 
 from tolka.cli.common import Command, setting
-from tolka.cli.options import engine_settings, model_setting, read_glossaries, repair_setting
+from tolka.cli.options import (
+    engine_settings,
+    glossary_setting,
+    memory_setting,
+    model_setting,
+    read_glossaries,
+    repair_setting,
+)
+from tolka.cli.review import Review, review_settings
 from tolka.documents.files import read_file, write_file
 from tolka.documents.formats import DELIMITERS, FORMATS, TABLES
 from tolka.documents.options import FileOptions
+from tolka.memories import with_pair
 from tolka.pipeline.detection import AUTO
 from tolka.pipeline.glossary import names_for
+from tolka.pipeline.passage import Passage
+from tolka.pipeline.request import Translation
 from tolka.translator import Translator
 from tolka_models.spec import MAX_BEAM
 
@@ -32,9 +42,11 @@ Files = Sequence[tuple[Path, Any]]  # Each with its output.
 @setting("--beam", type=click.IntRange(1, MAX_BEAM), help="[default: the model's]")
 @setting("--format", type=click.Choice(FORMATS), help="[default: by FILE's extension, or else text]")
 @setting("--encoding", help="Of a file that states none.  [default: UTF-8]")
-@setting("--glossary", multiple=True, type=click.Path(), help="A file of term<TAB>translation lines. May repeat.")
+@glossary_setting
+@memory_setting
 @setting("--column", multiple=True, type=click.Path(), help="Of a table, or of each in a folder. May repeat.")
 @setting("--ray", metavar="ADDRESS", help="Of a Ray cluster that this machine is in, or auto, or local.")
+@review_settings
 @repair_setting
 @model_setting
 @engine_settings
@@ -45,25 +57,39 @@ def translate(file: Path, output: Path | None, ray: str | None, glossary: tuple[
     glossaries = read_glossaries(glossary)
     request["glossary"] = glossaries.pop("", None)
     engine["glossaries"] = _applying(glossaries, request["source"], request["target"])
+    engine["memory"] = with_pair(engine["memory"], request["source"], [request["target"]])
+    if ray and (engine.pop("memory") or engine["report"]):
+        raise click.UsageError("--memory and --report are not for --ray")
+    review = Review(engine.pop("report"), engine.pop("strict"))
     if (ray or file.is_dir()) and (not (file.is_file() or file.is_dir()) or output in (None, STDIN)):
         raise click.UsageError("--ray, or a folder, needs both FILE and -o OUT")
     files = _tables(file, output) if output and file.is_dir() else [(file, output)]
     if ray and output:
         warnings = _on_ray(ray, output.resolve(), files, options, request | engine)
     else:
-        warnings = _alone(files, options, request, engine)
+        warnings = _alone(files, options, request, engine, review)
     for warning in warnings:
-        tqdm.write(f"Warning: {warning}", sys.stderr)
+        review.warn(warning)
+    review.finish()
 
 
-def _alone(files: Files, options: FileOptions, request: dict[str, Any], engine: dict[str, Any]) -> Iterator[str]:
+def _alone(
+    files: Files, options: FileOptions, request: dict[str, Any], engine: dict[str, Any], review: Review
+) -> Iterator[str]:
+    def noted(name: str, translated: Iterable[tuple[Passage, Translation]]) -> Iterator[tuple[Passage, Translation]]:
+        for passage, translation in translated:
+            review.note(name, passage, translation)
+            yield passage, translation
+
     with Translator(**engine) as translator:
         for path, output in files:
             # Unbuffered, because Python cannot exit while a thread waits inside a buffer.
             with open(sys.stdin.fileno() if path == STDIN else path, "rb", 0, closefd=path != STDIN) as stream:
                 name = "<stdin>" if path == STDIN else str(path)
                 file = read_file(stream, name, options, request["source"], request["target"])
-                yield from write_file(file, translator.stream(file.passages(), **request), output, bool(output))
+                translated = noted(name, translator.stream(file.passages(), **request))
+                for warning in write_file(file, translated, output, bool(output)):
+                    yield f"{name}: {warning}" if len(files) > 1 else warning
 
 
 def _on_ray(address: str, output: Path, files: Files, options: FileOptions, settings: dict[str, Any]) -> Iterator[str]:

@@ -57,7 +57,8 @@ class RayJob:
         self._translate(part for path, _ in files for part in self._unfinished(path, options))
         for path, output in files:
             with self._read(path, options) as file:
-                yield from write_file(file, self._replayed(file.passages()), output)
+                for warning in write_file(file, self._replayed(file.passages()), output):
+                    yield f"{path}: {warning}" if len(files) > 1 else warning
         shutil.rmtree(self._folder, ignore_errors=True)  # Empty input makes none.
 
     @contextmanager

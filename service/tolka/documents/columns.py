@@ -32,7 +32,7 @@ class Columns:
     def passages(self) -> Iterator[Passage]:
         for number, texts in enumerate(self._texts(), 1):
             for name, text in zip(self.options.columns, texts, strict=True):
-                yield cell_passage(text or "", self.options.format, f"{self.path}, row {number}, {name}")
+                yield cell_passage(text or "", self.options.format, f"row {number}, {name}")
 
     def write(self, translations: Iterator[Translation]) -> Iterator[bytes]:
         texts = (translation.text for translation in translations)

@@ -132,12 +132,16 @@ class Delimited:
         return (self._start * (row.number == 1) + self.delimiter.join(cells) + row.ending).encode()
 
     def _cell(self, text: str, like: str) -> str:
-        """After an apostrophe, if a spreadsheet would take it for a formula."""
-        text = "'" * bool(_FORMULA.match(text)) + text
+        text = as_text(text)
         needs_quotes = re.search(rf'[\r\n{re.escape(self.delimiter)}]|^ *"', text) or (
             '"' in text and self.delimiter != "\t"
         )
         return '"' + text.replace('"', '""') + '"' if needs_quotes or _value(like) != like else text
+
+
+def as_text(cell: str) -> str:
+    """After an apostrophe, if a spreadsheet would take it for a formula."""
+    return "'" * bool(_FORMULA.match(cell)) + cell
 
 
 def _is_open(line: str, sign: str) -> bool:

@@ -12,7 +12,8 @@ from tolka.documents.po_syntax import Message, parse, quoted
 from tolka.errors import InputError
 from tolka.languages.cldr import locale_of
 from tolka.languages.plurals import COUNTS, typical
-from tolka.pipeline.passage import Passage
+from tolka.pipeline.memory import form_key
+from tolka.pipeline.passage import Passage, plain
 from tolka.pipeline.patterns import AMOUNT
 from tolka.pipeline.request import Translation
 
@@ -90,6 +91,22 @@ def read(original: Original) -> Document:
     return Document(edits.passages, write, lambda: () if is_copy else catalogue.units(forms))
 
 
+def approved(original: Original) -> tuple[str, str, list[tuple[str, str]]]:
+    """Its languages, and its translations that are not fuzzy."""
+    catalogue, pairs = Catalogue(original), []
+    language, rule = catalogue.header.get("Language", ""), catalogue.header.get("Plural-Forms", "")
+    forms = _forms(rule) if _RULE.search(rule) else [[1], [7]]
+    for message in catalogue.messages:
+        if "fuzzy" in message.match["comments"] and "fuzzy" in message.flags:
+            continue
+        if not message.match["plural"]:
+            pairs.append((message.get("singular"), message.translations[0]))
+            continue
+        for own, text in zip(catalogue.passages(message, forms, False), message.translations, strict=False):
+            pairs += [(form_key(plain(own.items), count, language), text) for count in (own.count, None)]
+    return catalogue.header.get("X-Source-Language", ""), language, [pair for pair in pairs if pair[1].strip()]
+
+
 def strings(original: Original) -> Strings:
     """Its messages by key. A translator's comments are no part of one, and its being fuzzy is."""
     catalogue = Catalogue(original)
@@ -98,7 +115,7 @@ def strings(original: Original) -> Strings:
         texts = message.translations
         state = Passage(["\0".join([*texts, str("fuzzy" in message.flags)]) * any(texts)])
         root.children.append(Entry(message.key, message.after(" "), message.match.end(), passage=state))
-    return Strings(catalogue.edits, root, catalogue.parse)
+    return Strings(catalogue.edits, root, catalogue.parse, is_flat=True)
 
 
 def _fill(edits: Edits, message: Message, passages: Sequence[Passage]) -> None:

@@ -21,40 +21,59 @@ _OPENERS, _CLOSERS = ("bx", "bpt", "sc", "sm"), ("ex", "ept", "ec", "em")
 
 def read(original: Original) -> Document:
     edits, root = xml.read(original)
-    if root.name != "xliff" or (version := root.get("version", "1.2")[:1]) not in ("1", "2"):
-        raise InputError("it is not XLIFF 1.2 or 2")
-    names = ("source-language", "target-language") if version == "1" else ("srcLang", "trgLang")
-    done: list[tuple[str, Node, Node, Node]] = []
     filled: dict[Node, list[int]] = {}
-    for header in root.all("file") if version == "1" else [root]:
+    done: list[tuple[Key, Node, Node]] = []
+    for header, names in _headers(root):
         source, target = map(header.get, names)
         if source and original.source.lower() != AUTO and not original.is_source(source):
             raise InputError(f"its source language is {source}, not {original.source}")
+        # A file whose targets are in the source language has the source's texts there.
         is_copy = (
             bool(target) and not original.is_target(target) and is_same_language(target, source or original.source)
         )
         language = original.target if is_copy else original.language_to_state(target)
         edits.replace(header.start, header.first, xml.with_attribute(header.opener, names[1], language))
-        for key, owner, unit in _units(header, (_key(header),) if version == "1" else ()):
-            name = key[-1]
-            text, old = unit.find("seg-source") or unit.find("source"), unit.find("target")
-            has_text = old is not None and (old.text.strip() or any(True for _ in old.all("x", "ph")))
-            if text and old and has_text and not is_copy and _state(unit, old) not in _STALE:
-                done.append((name, unit, text, old))
+        for key, owner, unit in _units(header, () if header is root else (_key(header),)):
+            text, old = _source(unit), _target_of(unit)
+            if text and old and not is_copy and _state(unit, old) not in _STALE:
+                done.append((key, unit, old))
             elif text:
-                passage = _passage(old if old and has_text and is_copy else text, name)
-                filled.setdefault(owner, []).append(number := edits.ask(replace(passage, key=key), unit.start))
+                number = edits.ask(_passage(old if old and is_copy else text, key), unit.start)
+                filled.setdefault(owner, []).append(number)
                 _fill(edits, unit, text, number, language)
     for owner, numbers in filled.items():
         _add_note(edits, owner, numbers)
+    return replace(xml.document(edits), units=lambda: (_unit(*each) for each in done))
 
-    def units() -> list[Unit]:
-        return [
-            Unit(_passage(text, name), _passage(old, name), "needs-" not in _state(unit, old) + unit.get("subState"))
-            for name, unit, text, old in done
-        ]
 
-    return replace(xml.document(edits), units=units)
+def translated(original: Original) -> Iterator[tuple[str, str, list[Unit]]]:
+    """The languages of each of its files, with the units that have a target."""
+    for header, names in _headers(xml.read(original)[1]):
+        found = ((key, unit, _target_of(unit)) for key, _, unit in _units(header, ()) if _source(unit))
+        yield header.get(names[0]), header.get(names[1]), [_unit(key, unit, old) for key, unit, old in found if old]
+
+
+def _headers(root: Node) -> list[tuple[Node, tuple[str, str]]]:
+    """The elements that state languages, and the attributes that do."""
+    if root.name != "xliff" or (version := root.get("version", "1.2")[:1]) not in ("1", "2"):
+        raise InputError("it is not XLIFF 1.2 or 2")
+    files = [(child, ("source-language", "target-language")) for child in root.children if child.name == "file"]
+    return files if version == "1" else [(root, ("srcLang", "trgLang"))]
+
+
+def _source(unit: Node) -> Node | None:
+    return unit.find("seg-source") or unit.find("source")
+
+
+def _target_of(unit: Node) -> Node | None:
+    target = unit.find("target")
+    return target if target and (target.text.strip() or any(target.all("x", "ph"))) else None
+
+
+def _unit(key: Key, unit: Node, target: Node) -> Unit:
+    state = _state(unit, target)
+    approved = state not in _STALE and "needs-" not in state + unit.get("subState") and unit.get("approved") != "no"
+    return Unit(_passage(_source(unit) or unit, key), _passage(target, key), approved)
 
 
 def strings(original: Original) -> Strings:
@@ -90,7 +109,7 @@ def _units(parent: Node, key: Key, wanted: str = "yes") -> Iterator[tuple[Key, N
 def _add_note(edits: Edits, unit: Node, numbers: list[int]) -> None:
     prefix, notes = unit.prefix, unit.find("notes")
     if unit.name == "trans-unit":
-        at, form = (unit.find("target") or unit.find("seg-source") or unit.find("source") or unit).end, "{}"
+        at, form = (unit.find("target") or _source(unit) or unit).end, "{}"
     elif notes and notes.children:
         at, form = notes.last, "{}"
     else:
@@ -103,13 +122,13 @@ def _state(unit: Node, target: Node) -> str:
     return target.get("state") or unit.get("state")
 
 
-def _passage(text: Node, name: str) -> Passage:
+def _passage(text: Node, key: Key) -> Passage:
     items: list[Item] = []
     for item in xml.items_of(text, _kind):
         is_segment = isinstance(item, Tag) and item.kind is Kind.OPEN and re.search(r"mtype=.seg", str(item.data))
         items += [Tag(Kind.BREAK, ""), item] if is_segment else [item]
     positional = bool(re.search(r"%@", plain(items)))
-    return Passage(items, write=xml.written, place=f"unit {name}" if name else "", positional=positional)
+    return Passage(items, write=xml.written, place=f"unit {key[-1]}" * bool(key[-1]), key=key, positional=positional)
 
 
 def _kind(node: Node) -> Kind | Item:

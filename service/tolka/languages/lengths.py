@@ -1,5 +1,6 @@
 """How long a text is, in units that its translations should about share."""
 
+import math
 from functools import lru_cache
 
 import regex
@@ -38,3 +39,8 @@ def expected_ratio(source: str, target: str) -> tuple[float, float]:
     """A translation's usual size as a multiple of its source's, and the deviation of its logarithm."""
     (ours, spread), (theirs, other) = (_SIZES.get(base_of(code), USUAL) for code in (source, target))
     return theirs / ours, min(max(spread, other, 12), 16) / 100
+
+
+def shortfall(source: str, target: str, languages: tuple[str, str], slack: float = 1) -> float:
+    """The logarithm of how many times too short a translation is, were it `slack` letters longer."""
+    return math.log((expected_ratio(*languages)[0] * size(source) + 1) / (size(target) + slack))

@@ -1,6 +1,5 @@
 """What can be wrong with a translation, judged with no reference."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
@@ -8,7 +7,7 @@ from enum import StrEnum, auto
 import regex
 
 from tolka.languages.frequencies import is_listed, telltale_words
-from tolka.languages.lengths import expected_ratio, size
+from tolka.languages.lengths import expected_ratio, shortfall, size
 from tolka.languages.punctuation import ENDS_SENTENCE, marks_sentence_ends
 from tolka.pipeline.numerals import changed_quantities
 from tolka_models.tokenizer import UNKNOWN_MARK
@@ -74,12 +73,11 @@ def faults(source: str, target: str, languages: tuple[str, str]) -> Iterator[Fau
     repeated = _repeated(target)
     if repeated > min(len(target) / 5, 24) and repeated > 2 * _repeated(source):
         yield Fault(FaultKind.LOOP)
-    ours, theirs = size(source), size(target)
     ratio, spread = expected_ratio(*languages)
-    if theirs > 2 * max(ratio, 1) * ours + 16:
+    if size(target) > 2 * max(ratio, 1) * size(source) + 16:
         yield Fault(FaultKind.INVENTED)
-    shortfall = math.log((ratio * ours + 1) / (theirs + SLACK)) / spread
-    if shortfall > CUT_SHORT and shortfall > _allowed_shortfall(source, target, languages[1]):
+    deviations = shortfall(source, target, languages, SLACK) / spread
+    if deviations > CUT_SHORT and deviations > _allowed_shortfall(source, target, languages[1]):
         yield Fault(FaultKind.DROPPED)
     for quantity in changed_quantities(source, target, languages):
         yield Fault(FaultKind.NUMBER, quantity)

@@ -129,13 +129,15 @@ def _is_term(text: object) -> bool:
 
 
 def read_terms(path: Path) -> dict[str, str]:
-    """A UTF-8 file of `term<TAB>translation` lines, quoted as a spreadsheet quotes them."""
+    """A UTF-8 file of `term<TAB>translation` lines, quoted as a spreadsheet quotes them. A term alone stays."""
     terms: dict[str, str] = {}
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             rows = csv.reader(file, delimiter="\t", strict=True)
             for row in rows:
                 cells = [cell.strip() for cell in row]
+                if cells and not any(cells[1:]) and not regex.search(r"\S[,;]\S", cells[0]):  # Unlike a line of CSV.
+                    cells = cells[:1] * 2
                 if any(cells) and (len(cells) < 2 or any(cells[2:]) or not all(map(_is_term, cells[:2]))):
                     raise InputError(f"{path}: line {rows.line_num} is not a term, a tab and its translation")
                 if any(cells) and terms.setdefault(cells[0], cells[1]) != cells[1]:

@@ -18,7 +18,7 @@ class Mask:
     items: tuple[Item, ...] = ()  # When empty, whatever it is laid over.
     alias: str = ""
     optional: bool = False  # The model may translate the alias.
-    is_term: bool = False
+    term: str = ""  # As the source has it, if `items` are its translation.
     takes_case: bool = False  # A term that goes into capitals with its sentence.
     is_amount: bool = False  # Its alias is a number, so that the model counts with it.
     in_order: bool = False  # It may not change places with another that is.
@@ -58,12 +58,12 @@ class Masked:
             length += len(item)
         return cls("".join(parts), masks, _paired(tags))
 
-    def items(self) -> list[Item]:
-        """The untranslated text, with everything back in its place."""
+    def items(self, as_written: bool = False) -> list[Item]:
+        """The untranslated text, with everything back in its place. Terms are translated, unless it is `as_written`."""
         if not self.masks and not self.tags:
             return [self.text] if self.text else []
         inserts: list[tuple[int, int, Sequence[Item]]] = [(placed.at, 0, [placed.tag]) for placed in self.tags]
-        inserts += [(at, 1, mask.items) for at, mask in self.masks.items()]
+        inserts += [(at, 1, [mask.term] if as_written and mask.term else mask.items) for at, mask in self.masks.items()]
         items: list[Item] = []
         position = 0
         for at, width, inserted in sorted(inserts, key=lambda insert: insert[:2]):

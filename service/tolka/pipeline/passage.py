@@ -35,6 +35,12 @@ def plain(items: Sequence[Item]) -> str:
     return "".join(item for item in items if isinstance(item, str))
 
 
+def outline(items: Sequence[Item]) -> str:
+    """For a person to read."""
+    signs = {Kind.WORD: "…", Kind.BREAK: " ", Kind.WRAP: " "}
+    return "".join(item if isinstance(item, str) else signs.get(item.kind, "") for item in items)
+
+
 def merged(items: Iterable[Item]) -> list[Item]:
     """With no empty text, and no two texts side by side."""
     result: list[Item] = []

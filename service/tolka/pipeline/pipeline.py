@@ -14,12 +14,13 @@ from tolka.pipeline.checks import FaultKind
 from tolka.pipeline.detection import Detection, detector_for
 from tolka.pipeline.glossary import Glossaries, Glossary
 from tolka.pipeline.masked import Masked
+from tolka.pipeline.memory import Memory, MemoryLookup
 from tolka.pipeline.pair import ModelPair
 from tolka.pipeline.paragraphs import as_one, stretches
 from tolka.pipeline.passage import Passage, plain
 from tolka.pipeline.request import DecodedText, Decoding, Request, Translation
 from tolka.pipeline.sentences import Outcome, SentenceOptions, SentenceTranslator, first_task
-from tolka.pipeline.split import SplitPassage
+from tolka.pipeline.split import Recall, SplitPassage
 from tolka.pipeline.threads import BRIEF, FairThreads
 from tolka.registry.catalogue import Catalogue
 from tolka.registry.loaded import LoadedModel
@@ -43,9 +44,11 @@ class Pipeline:
         models: ModelManager,
         settings: RunSettings,
         glossaries: Mapping[str, Mapping[str, str]],
+        memories: MemoryLookup,
         repair: bool,
     ) -> None:
         self._catalogue, self._models, self._repair = catalogue, models, repair
+        self._memories = memories
         self._glossaries = Glossaries(glossaries)
         self._glossaries.check(catalogue.routes)
         self._max_sentences = settings.max_queue
@@ -131,11 +134,29 @@ class Pipeline:
         hops = self._catalogue.routes.hops(request.source, request.target, request.model)
         if not hops:
             return [*map(_unchanged, passages)]
+        if not self._memories.has(request.source, request.target):
+            return await self._routed(hops, passages, request, None)
+        run = partial(self._threads.run, request.client, max(_size(passages), BRIEF))
+        memory = await run(partial(self._memories.of, request.source, request.target))
+        known = await run(lambda: [memory.recall(passage.items, passage.count) for passage in passages])
+        rest = [passage for passage, items in zip(passages, known, strict=True) if items is None]
+        translations = iter(await self._routed(hops, rest, request, memory) if rest else ())
+        return [
+            next(translations) if items is None else Translation(passage.write(items), items=items)
+            for passage, items in zip(passages, known, strict=True)
+        ]
+
+    async def _routed(
+        self, hops: Sequence[Hop], passages: Sequence[Passage], request: Request, memory: Memory | None
+    ) -> list[Translation]:
         terms = self._glossaries.of(request.source, request.target)
         terms = request.glossary.over(terms) if request.glossary else terms
         if len(hops) == 1:
-            return await self._hop(hops[0], passages, request, terms)
-        firsts = await self._hop(hops[0], passages, replace(request, alternatives=0), terms)
+            return await self._hop(hops[0], passages, request, terms, memory.recall if memory else None)
+        unwritten = [replace(passage, write=plain) for passage in passages]
+        firsts = await self._hop(
+            hops[0], unwritten, replace(request, alternatives=0), terms, memory.carry if memory else None
+        )
         halfway = [
             replace(passage, items=first.items, original=None) for passage, first in zip(passages, firsts, strict=True)
         ]
@@ -143,20 +164,31 @@ class Pipeline:
         return [second.after(first) for first, second in zip(firsts, seconds, strict=True)]
 
     async def _hop(
-        self, hop: Hop, passages: Sequence[Passage], request: Request, terms: Glossary | None
+        self,
+        hop: Hop,
+        passages: Sequence[Passage],
+        request: Request,
+        terms: Glossary | None,
+        recall: Recall | None = None,
     ) -> list[Translation]:
         size = _size(passages)
         async with self._models.use(hop.model) as model:
             pair, search = self._pair(model, hop), model.bundle.description.search
             search = search.model_copy(update={"beam": request.beam}) if request.beam else search
             options = SentenceOptions(pair, search, 1 + request.alternatives, self._repair)
-            split = partial(self._split, passages, model, pair, terms, request)
+            split = partial(self._split, passages, model, pair, terms, request, recall)
             parts, sentences = await self._threads.run(request.client, size, split)
             outcomes = await self._translate_split(parts, sentences, model, options, request)
         return await self._threads.run(request.client, size, lambda: [*map(SplitPassage.joined, parts, outcomes)])
 
     def _split(
-        self, passages: Sequence[Passage], model: LoadedModel, pair: ModelPair, terms: Glossary | None, request: Request
+        self,
+        passages: Sequence[Passage],
+        model: LoadedModel,
+        pair: ModelPair,
+        terms: Glossary | None,
+        request: Request,
+        recall: Recall | None = None,
     ) -> tuple[list[SplitPassage], list[Masked]]:
         if not request.accepted:  # Before the work, by a low estimate of its sentences.
             model.engine.scheduler.check_room(request.client, _size(passages) // 1000)
@@ -164,7 +196,7 @@ class Pipeline:
         limit = self._max_sentences and max(self._max_sentences, BLOCK_SENTENCES * request.accepted)
         if limit and (count := sum(part.count for part in parts)) > limit:
             raise InputError(f"The request has {count} sentences, and the limit is {limit}")
-        return parts, [sentence for part in parts for sentence in part.cut()]
+        return parts, [sentence for part in parts for sentence in part.cut(recall)]
 
     async def _translate_split(
         self,

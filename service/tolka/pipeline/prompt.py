@@ -83,6 +83,15 @@ class Prompt:
                     self._spaced.add((at, side))
             self._parts[at] = " " * ((at, -1) in self._spaced) + alias + " " * ((at, 1) in self._spaced)
 
+    def as_answer(self, translation: str) -> str | None:
+        """For training: what the model should write for a `translation` to come back. None if that lacks a mask."""
+        for at, mask in self._sentence.masks.items():
+            kept = plain(mask.items)
+            if kept not in translation:
+                return None
+            translation = translation.replace(kept, self._parts[at].strip(), 1) if kept else translation
+        return translation
+
     def unframed(self, answer: str) -> str:
         return _CLOSING_QUOTE.sub("", answer) if self.opening else answer
 

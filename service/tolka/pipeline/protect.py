@@ -57,7 +57,7 @@ def _for_pattern(text: str, kind: str, alphabet: Alphabet, glossary: Glossary | 
 
 def _for_term(term: str, written: str, alphabet: Alphabet) -> Mask:
     """A term that maps to itself keeps its case."""
-    return Mask((term,), _alias(term, alphabet), is_term=True, takes_case=comparable(term) != comparable(written))
+    return Mask((term,), _alias(term, alphabet), term=written, takes_case=comparable(term) != comparable(written))
 
 
 def _alias(text: str, alphabet: Alphabet) -> str:
@@ -94,7 +94,7 @@ def _merged(spans: list[Span], masked: Masked) -> list[Span]:
     """Join stand-ins that touch, or have only spaces between them: the model loses count of a long row."""
     tags, merged = [placed.at for placed in masked.tags], list[Span]()
     for start, end, mask in spans:
-        if merged and not any(each.alias or each.is_term for each in (mask, merged[-1][2])):
+        if merged and not any(each.alias or each.term for each in (mask, merged[-1][2])):
             first, last, previous = merged[-1]
             untagged = bisect_left(tags, last) == bisect_left(tags, start + 1)
             alike = mask.character == previous.character

@@ -9,9 +9,10 @@ from itertools import pairwise
 from tolka.engine.engine import Engine
 from tolka.engine.scheduler import TaskQueue
 from tolka.engine.search import Hypothesis, Task
+from tolka.languages.lengths import shortfall
 from tolka.pipeline.atoms import expanded
 from tolka.pipeline.checks import Fault, FaultKind, cost, faults
-from tolka.pipeline.confidence import FAULTY, confidence
+from tolka.pipeline.confidence import FAULTY, confidence, source_share
 from tolka.pipeline.foreign import foreign_language
 from tolka.pipeline.masked import Masked
 from tolka.pipeline.numerals import quantity_spans
@@ -156,7 +157,9 @@ class SentenceTranslator:
         others = [answer for answer in others if not options.repair or not judged[answer][1]]
         restored = [prompt.restore(answer, judged[answer][0]) for answer in [best, *others][: options.n_best]]
         found = [(fault, sentence) for fault in (*judged[best][1], *restored[0][1])]
-        sureness = confidence(judged[best][0], len(tokens), self._search.length_penalty)
+        sureness = confidence(
+            judged[best][0], len(tokens), self._search.length_penalty, shortfall(prompt.plain, best, pair.languages)
+        )
         decoding = Decoding(tokens, hypotheses) if options.choices else None
         return Outcome([items for items, _ in restored], found, (), decoding, sureness)
 
@@ -166,9 +169,8 @@ class SentenceTranslator:
             found.append(_CUT)
         elif hypothesis.truncated and Fault(FaultKind.LOOP) not in found:
             found.append(Fault(FaultKind.LOOP, "it reached its length limit"))
-        # A model that invents a text looks at its prefix and the end token, not at the words between them.
-        if (invention := self._pair.description.invention) and (attention := hypothesis.attention) is not None:
-            found += [_IGNORED] * bool(attention[-1 - source_tokens : -1].sum() < invention.attention * attention.sum())
+        if invention := self._pair.description.invention:
+            found += [_IGNORED] * (source_share(hypothesis, source_tokens) < invention.attention)
         return found
 
     async def _framed(self, sentence: Masked, prompt: Prompt, best: Outcome) -> Outcome | None:

@@ -102,13 +102,15 @@ def test_po_moves_to_utf8_when_its_charset_lacks_a_letter():
 
 def test_xliff_2():
     source = """<xliff version="2.0" srcLang="en"><file>
-<unit id="a"><segment><source>a <pc id="1">b</pc><ph id="2"/></source>
+<unit id="a"><segment>
+<source>a <pc id="1">b</pc><ph id="2"/></source>
 </segment></unit><unit translate="no"><segment><source>c</source></segment></unit></file></xliff>"""
+    note = "<notes><note>tolka: confidence 1.00</note></notes>"
     assert rewritten("a.xlf", source.encode(), str.upper)[0].decode() == (
         source.replace('"en"', '"en" trgLang="de"')
         .replace(
             "<segment>",
-            '<notes><note>tolka: confidence 1.00</note></notes><segment state="translated" subState="tolka:needs-review">',
+            note + '<segment state="translated" subState="tolka:needs-review">',
             1,
         )
         .replace("</source>", '</source><target>A <pc id="1">B</pc><ph id="2"/></target>', 1)

@@ -18,7 +18,7 @@ _ENTRY = re.compile(
 def strings(original: Original) -> Strings:
     original.check_marks(b";\n")
     edits = Edits(original.decoded())
-    return Strings(edits, _tree(edits.text), _tree)
+    return Strings(edits, _tree(edits.text), _tree, is_flat=True)
 
 
 def _tree(text: str) -> Entry:

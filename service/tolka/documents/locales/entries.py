@@ -42,6 +42,7 @@ class Strings:
     root: Entry
     verify: Callable[[str], object]
     errors: str = "strict"
+    is_flat: bool = False  # Whether its entries simply follow each other, to the end of the file.
 
 
 def text_passage(text: str, spell: Callable[[str], str], positional: bool = False) -> Passage:

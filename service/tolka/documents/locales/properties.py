@@ -27,7 +27,7 @@ def strings(original: Original) -> Strings:
             passage = text_passage(text.replace("''", "'") if doubles else text, partial(_spelled, doubles, only_ascii))
             entry = Entry(unescaped(match["key"]), match.start("key"), match.end(), match.span("value"), passage)
             root.children.append(entry)
-    return Strings(edits, root, str)
+    return Strings(edits, root, str, is_flat=True)
 
 
 def _spelled(doubles: bool, only_ascii: bool, text: str) -> str:

@@ -1,0 +1,1 @@
+"""Keep a project's translations up to date, and never overwrite a person's work."""
