@@ -36,10 +36,28 @@ CHARACTERS = [
 WORDS = ["' ", '" ', "( ", ". ", "a. ", "A. ", "Dr. ", "... ", "Word ", "AB ", "A ", "1 ", "1,", "1.", "1) ", "- "]
 WORDS += ["a: ", "a, ", "a.b", "a@", "a/", "/a", "a_", "a-", "%s", "%s a ", "{a}", "{a ", "X1 ", "<a>", "<a ", "&a"]
 WORDS += ["`a", "www.", "a://", "🎉 A", "👩\u200d"]
+WORDS += [
+    "$1 ",
+    "1 m ",
+    "1 million ",
+    "5 pm ",
+    "1970 ",
+    "$a ",
+    "\\a{",
+    "\\'",
+    "[b]",
+    "[a] ",
+    "*a ",
+    "a\xad",
+    "a b c d e f g\n",
+]
+WORDS += ["{n, plural, ", "{n, plural, other {# a}} ", "{n, select, a {", "水a@", "%d %s "]
 MARKUP = ["<b>", "</b>", "<b></b>", "<b>a</b>", "<b>a</b> ", "<b> </b>", "<br>", "<p>", "<p>a</p>", "<img>", "<!---->"]
 MARKUP += ["<!--", "<", "</", "<a ", "<?", "<![", "&amp;", "&", "<a>a</a>", "<code>a</code>", "<i/>", "<i/>a "]
+MARKUP += ["a<b>1</b>", "<![CDATA[", '<img alt="a b">', "<a-b>a</a-b>"]
 MARKDOWN = ["*", "*a", "*a* ", "_a ", "[", "[a](", "[a](b) ", "![", "`", "`a` ", "> ", "- a\n", "# a\n", "a\n", "a\n\n"]
 MARKDOWN += ["|a", "|a|\n|-|\n", "\\", "~~a", "[a]: b\n", "[a] ", "a  \n", "---\n", "\n", "<b>", "<", "&", "```\n"]
+MARKDOWN += ["$", "$$\n", "{{", "{%", "{{< a\n", "[[", "[^", "![a](b) ", "\n!!! a\n", "\n: a\n", "\n[^a]: a\n", "](#a)"]
 CUE = "00:00:01,000 --> 00:00:02,000\n"
 RUN = "<w:r><w:t>a </w:t></w:r>"
 FIELD = '<w:r><w:fldChar w:fldCharType="{}"/></w:r>'
@@ -66,6 +84,15 @@ GROUPS = [
     ("a.po", 'msgid "{}"\nmsgstr ""\n', ["a ", "a", "\\n", '\\"', 'a"\n"']),
     ("a.xlf", XLIFF, [UNIT.format("a"), "<trans-unit/>", "<group/>"]),
     ("a.xlf", XLIFF.format(UNIT), ["<x/>", "<x/>a ", "<g>a</g> ", "<!---->", '<bx id="1"/>']),
+    ("a.mdx", "The house {} ends.", ["<", "<A ", "{", "\n<A\n", "\n{\n", "\n\nimport a"]),
+    ("a.ass", "[Events]\nDialogue: 0,0:00:01.00,0:00:02.00,A,,0,0,0,,{}", ["{", "{\\i1}a", "a\\N", "{\\k1}a "]),
+    ("a.json", "[{}0]", ['"a",', "[],", '{"a_one": "a", "a_other": "b"},', "/**/", " "]),
+    ("a.yml", "{}", ["- a\n", "a: b\n", "- - a\n", "#\n", "a "]),
+    ("a.xml", "<resources>{}</resources>", ['<string name="a">a</string>', "<!---->"]),
+    ("a.xml", "<resources><string>{}</string></resources>", ["<b>a</b> ", "&quot;", "\\"]),
+    ("a.strings", "{}", ['"a" = "b";\n', "/**/", "/*", '"']),
+    ("a.properties", "{}", ["a=b\n", "a\\\n", " ", "\\"]),
+    ("a.csv", "text\n{}", ["abc\n", '"abc\n"\n', ",", '"', " "]),
     ("a.docx", WORD, ["<w:p/>", "<w:p><w:r/></w:p>", f"<w:p>{RUN}</w:p>", "<w:tbl/>"]),
     ("a.docx", WORD.format(f"<w:p>{RUN}{{}}</w:p>"), PARAGRAPH),
 ]

@@ -71,7 +71,7 @@ def test_codes_are_packed_without_loss(tmp_path, clusters, bits):
     np.testing.assert_array_equal(read_weights(tmp_path / "file")["pvq.codes"], codes, strict=True)
 
 
-@pytest.mark.parametrize("folder", sorted(RELEASED.iterdir()), ids=lambda path: path.name)
+@pytest.mark.parametrize("folder", sorted(RELEASED.glob("[0-9]*")), ids=lambda path: path.name)
 def test_every_released_format_still_translates(folder):
     expected = json.loads((folder / "expected.json").read_text("utf-8"))
     with Translator(folder / "bundle", 1, precision="float32", repair=False) as translator:

@@ -39,7 +39,9 @@ def as_the_model_reads(entries: Pairs, bundle: Bundle, pair: Pair) -> Iterator[t
     tokenizer = bundle.tokenizer()
     own = ModelPair(bundle.description, pair, tokenizer, Alphabet(tokenizer))
     for entry in entries:
-        source, target = (Notation(Passage([text]), pair.languages).items for text in entry)
+        source, target = (
+            Notation(Passage([text]), (code, code)).items for text, code in zip(entry, pair.languages, strict=True)
+        )
         masked = protect(Masked.of(source), own.alphabet, None, pair.source)
         prompt = Prompt(masked, own) if masked.text.strip() else None
         if prompt and (answer := prompt.as_answer(plain(target))):

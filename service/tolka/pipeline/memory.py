@@ -176,4 +176,4 @@ def _trimmed(items: Sequence[Item]) -> tuple[list[Item], list[Item], list[Item]]
         if core and isinstance(item := core[at], str):
             core[at] = kept = strip(item)
             edge.append(item[len(kept) :] if at else item[: len(item) - len(kept)])
-    return edges[0], core, edges[1][::-1]
+    return merged(edges[0]), core, merged(edges[1][::-1])
