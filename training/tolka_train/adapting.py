@@ -31,7 +31,8 @@ FEWEST = 100  # Entries.
 HELD_OUT, MOST_HELD_OUT = 0.1, 500
 EPOCHS, MOST_STEPS, BATCH_TOKENS = 6, 3000, 1024
 RATE = 3e-3  # For a weight's size.
-GENERAL, MOST_GENERAL = 0.4, 20_000  # General sentences for each entry.
+GENERAL, MOST_GENERAL = 0.6, 20_000  # General sentences for each entry.
+SHARE = 0.6  # Of each weight's change that is kept. That keeps most of the gain, and undoes most of the forgetting.
 MAX_TOKENS = 128
 
 log = logging.getLogger("tolka")
@@ -101,4 +102,7 @@ def _trained(base: Bundle, train: Corpus, held_out: Corpus, work: Path, out: Pat
         logs=out / "logs",
     )
     torch.manual_seed(1)
-    return Trainer(model, None, stage, setting).run()[0]
+    before = {name: np.array(weight, np.float32) for name, weight in model.weights.items() if weight.dtype.kind == "f"}
+    tuned, _ = Trainer(model, None, stage, setting).run()
+    blended = {name: weight + SHARE * (tuned.weights[name] - weight) for name, weight in before.items()}
+    return Model(tuned.description, {**tuned.weights, **blended}, tuned.vocabulary)

@@ -6,6 +6,7 @@ import click
 
 from tolka.cli.common import Command, printable, setting
 from tolka.documents.aligned import read_units
+from tolka.documents.files import naming
 from tolka.documents.formats import FORMATS
 from tolka.documents.options import FileOptions
 from tolka.pipeline.review import check_passage
@@ -26,7 +27,8 @@ def check(
     """Check a PO or XLIFF FILE, or the TRANSLATION of any FILE, with no model. Exit with 1 if it has a fault."""
     checked = faulty = 0
     for unit in read_units(file, translation, FileOptions(format, encoding, spelling="--{}"), source, target):
-        found = check_passage(unit.source, unit.target, source, target)
+        with naming(f"{file}: {unit.source.place}"):
+            found = check_passage(unit.source, unit.target, source, target)
         checked, faulty = checked + 1, faulty + bool(found)
         for fault in found:
             click.echo(printable(f"{translation or file}: {unit.target.place}: {fault.kind}: {fault}"))

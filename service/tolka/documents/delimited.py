@@ -1,10 +1,11 @@
 """CSV and TSV, in the file's own dialect. Named columns get new ones at the end; with none, text cells are replaced."""
 
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
+from statistics import mode
 
 import regex
 
@@ -15,6 +16,7 @@ from tolka.errors import InputError
 from tolka.pipeline.passage import Passage
 from tolka.pipeline.request import Translation
 
+SAMPLE_LINES = 20  # That tell the separator.
 SAMPLE_ROWS = 200  # That tell which columns are text.
 
 _KEY = re.compile(
@@ -42,17 +44,19 @@ class Delimited:
     delimiter: str
     _rows: deque[Row] = field(default_factory=deque)
     _header: list[str] = field(default_factory=list)
-    _start: str = ""  # What stands before the header.
+    _header_number: int = 1
+    _start: str = ""  # What stands before the first row.
 
     def passages(self) -> Iterator[Passage]:
         self._rows.clear()
         rows, options = self._read(), self.text.options
         if not (sample := list(islice(rows, SAMPLE_ROWS))):
             return
-        self._header = [_value(cell).strip() for cell in sample[0].cells]
-        chosen = self._named() if options.columns else self._with_text(sample[1:])
-        self._rows.append(sample[0])
-        for row in chain(sample[1:], rows):
+        first = _header_row(sample, options.columns)
+        self._header, self._header_number = [_value(cell).strip() for cell in sample[first].cells], first + 1
+        chosen = self._named() if options.columns else self._with_text(sample[first + 1 :])
+        self._rows += sample[: first + 1]
+        for row in chain(sample[first + 1 :], rows):
             if len(row.cells) > len(self._header) and options.columns:
                 raise InputError(f"{self.text.name}: row {row.number} has more cells than the header")
             row.chosen = [] if row.cells == [""] else chosen
@@ -77,14 +81,18 @@ class Delimited:
             self._start = BOM * bool(marked_encoding(self.text.file.read(4)))
             self.text.file.seek(position)
         lines = self.text.lines()
-        first = next(lines, "")
-        if stated := re.fullmatch(r"sep=(.)\s*", first):
-            self.delimiter, self._start, first = stated[1], self._start + first, next(lines, "")
+        first = list(islice(lines, SAMPLE_LINES))
+        bare = re.sub(r'"[^"]*"', "", "".join(first)).splitlines()
+        if first and (stated := re.fullmatch(r"sep=(.)\s*", first[0])):
+            self.delimiter, self._start = stated[1], self._start + first.pop(0)
         else:
-            self.delimiter = max(self.delimiter + ",;\t|", key=re.sub(r'"[^"]*"', "", first).count)
+            self.delimiter = max(self.delimiter + ",;\t|", key=lambda sign: _regularity(bare, sign))
         sign = re.escape(self.delimiter)
-        cell, width = re.compile(rf' *"(?:[^"]++|"")*+" *(?={sign}|\Z)|[^{sign}]*'), first.count(self.delimiter)
-        for number, line in enumerate(rest := chain([first] * bool(first), lines), 1):
+        cell, width = (
+            re.compile(rf' *"(?:[^"]++|"")*+" *(?={sign}|\Z)|[^{sign}]*'),
+            _regularity(bare, self.delimiter)[1],
+        )
+        for number, line in enumerate(rest := chain(first, lines), 1):
             parts, size = [line], len(line)
             # In TSV a quotation mark is often only that.
             is_open = _is_open(line, sign) and not (self.delimiter == "\t" and line.count("\t") == width)
@@ -120,9 +128,9 @@ class Delimited:
 
     def _written(self, row: Row, texts: Sequence[str]) -> bytes:
         cells, columns = row.cells, self.text.options.columns
-        if columns and row.cells != [""]:
+        if columns and row.cells != [""] and row.number >= self._header_number:
             cells = cells + [""] * (len(self._header) - len(cells))
-            added = texts if row.number > 1 else [f"{name}_{self.target}" for name in columns]
+            added = texts if row.number > self._header_number else [f"{name}_{self.target}" for name in columns]
             cells += [
                 self._cell(text, cells[self._header.index(name)]) for name, text in zip(columns, added, strict=True)
             ]
@@ -137,6 +145,21 @@ class Delimited:
             '"' in text and self.delimiter != "\t"
         )
         return '"' + text.replace('"', '""') + '"' if needs_quotes or _value(like) != like else text
+
+
+def _regularity(lines: Sequence[str], sign: str) -> tuple[int, int]:
+    """How many lines have it equally often, and how often that is. Nothing, if that is true of under half."""
+    counts = Counter(line.count(sign) for line in lines if line.strip())
+    best = max(((own, count) for count, own in counts.items() if count), default=(0, 0))
+    return best if 2 * best[0] >= counts.total() and best[0] >= min(2, counts.total()) else (0, 0)
+
+
+def _header_row(rows: Sequence[Row], names: Sequence[str]) -> int:
+    """Past any title above the table: the first row with those names, or else with over half of its cells filled."""
+    texts = [{_value(cell).strip() for cell in row.cells} - {""} for row in rows[:SAMPLE_LINES]]
+    width = mode(len(row.cells) for row in rows if row.cells != [""]) if any(texts) else 0
+    fits = (own.issuperset(names) if names else 2 * len(own) > width for own in texts)
+    return next((index for index, is_header in enumerate(fits) if is_header), 0)
 
 
 def as_text(cell: str) -> str:

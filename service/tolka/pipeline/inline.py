@@ -12,7 +12,7 @@ from tolka.pipeline.passage import Item, Kind, Passage, Tag
 
 Result = tuple[Sequence[Item], Undo | None] | None
 
-_INVISIBLE = regex.compile(r"(?<=[\p{L}\p{M}][\x02-\x04]*)[\xad\u200b\u2060]+(?=[\x02-\x04]*\p{L})")
+_INVISIBLE = regex.compile(r"(?<=[\p{L}\p{M}][\x02-\x04]{0,8})[\xad\u200b\u2060]++(?=[\x02-\x04]{0,8}\p{L})")
 _TEXT = r"[^\n\x1c]"
 # An opener, and where it has one its closer. The rest of each is `inner`, which is searched too.
 _PAIRS = [

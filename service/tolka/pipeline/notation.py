@@ -19,7 +19,7 @@ _STEPS: list[tuple[str, Step]] = [
     (r"[%{]|:count", software.with_count),
     (r"[\[*_~<]|==|\^\^|\{\\|\\[a-z]", inline.with_markup),
     (r"[&_]\w", software.without_accelerator),
-    (r"\S[\x02\x03]+[^\s\x02\x03]", inline.whole_words),
+    (r"[^\s\x02\x03][\x02\x03]++\S", inline.whole_words),
     (r"\n *\S", wrapping.unwrapped),
     (r"\x05", wrapping.spaced),
 ]

@@ -13,6 +13,7 @@ from tolka.pipeline.masked import Mask, Span
 from tolka.pipeline.patterns import STAND_IN
 from tolka.pipeline.quantities import NUMERAL, Quantity, quantities
 
+MOST = 50  # Quantities without a partner that are looked into, in one text.
 SMALL = 100  # A translation may write a lesser number for a word such as March or dozen.
 
 _DIGIT = regex.compile(r"\d")
@@ -64,8 +65,8 @@ def changed_quantities(source: str, target: str, languages: tuple[str, str]) -> 
         return []
     ours, theirs = Side(source, languages[0]), Side(target, languages[1])
     changed = [one for one, other in _partners(ours, theirs) if _differ(one, other, ours, theirs)]
-    lost = [(each, value) for each in ours.left for value in _unmatched(each, ours, theirs)]
-    added = [(each, value) for each in theirs.left for value in _unmatched(each, theirs, ours)]
+    lost = [(each, value) for each in ours.left[:MOST] for value in _unmatched(each, ours, theirs)]
+    added = [(each, value) for each in theirs.left[:MOST] for value in _unmatched(each, theirs, ours)]
     added = [(each, value) for each, value in added if not ours.spells(value, in_part=True)]
     # Where CLDR cannot spell a language's numbers, a small one that is just absent is taken to be a word.
     unknown = not spellings(3, theirs.language)

@@ -11,7 +11,7 @@ from tolka.pipeline.passage import Kind, Passage
 from tolka.pipeline.patterns import AMOUNT, UNNUMBERED, blanked, protected
 from tolka_models.languages import closest, is_language, standard_code
 
-MAX_TEXT = 100_000  # Characters.
+MAX_TEXT = 20_000  # Characters.
 
 _SIGNS = {Kind.OPEN: "<tag>", Kind.CLOSE: "</tag>", Kind.WORD: "<placeholder/>", Kind.BREAK: "\n", Kind.WRAP: " "}
 _SELECTOR = regex.compile(r"(?<=[\s}])(?:=\d+|\w+)\s*\{(?!\s*[\w.]+\s*[,}])|#")

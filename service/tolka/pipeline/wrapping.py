@@ -20,9 +20,9 @@ _PARAGRAPH = regex.compile(r"(?:[^\S\n]*\S[^\n]*(?:\n|\Z))+")
 _ITEM = regex.compile(r"\s*(?:[-–—*+•#>|]|\(?\w{1,2}[.)])\s|\s*\p{So}")
 _BREAK = regex.compile(r"[^\S\n]*\n[^\S\n]*")
 _BROKEN_WORD = regex.compile(r"(?r)(\p{L}{2,})-")
-_TIGHT = rf"(?<=(?:{UNSPACED.pattern}|[，、。])\x03*)"
-_OPPORTUNITY = regex.compile(rf"(?<=\S) +(?![\s!?:;»%])|{_TIGHT}(?=\x02*[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}])")
-_SPACE = regex.compile(rf"(?<!\s)(?!{_TIGHT}\x05\x02*{UNSPACED.pattern})(?=\x05)")
+_TIGHT = rf"(?<=(?:{UNSPACED.pattern}|[，、。])\x03{{0,8}})"
+_OPPORTUNITY = regex.compile(rf"(?<=\S) +(?![\s!?:;»%])|{_TIGHT}(?=\x02{{0,8}}[\p{{Han}}\p{{Hiragana}}\p{{Katakana}}])")
+_SPACE = regex.compile(rf"(?<!\s)(?!{_TIGHT}\x05\x02{{0,8}}{UNSPACED.pattern})(?=\x05)")
 _LAST_RESORT = regex.compile(rf"(?<={UNSPACED.pattern}\p{{M}}*)(?<!\p{{Logical_Order_Exception}})(?=\p{{L}})")
 
 

@@ -114,7 +114,10 @@ class Project:
         if not self.source.is_dir():
             return [self.source]
         found, written = [], {_absolute(path) for path in (*self.lock.paths(), self.lock.path)}
-        roots = {*map(self._root, self.targets)}
+        earlier = {self._root(name) for path in written for name in path.parts} & {
+            up for path in written for up in path.parents
+        }
+        roots = {*map(self._root, self.targets), *earlier} - {_absolute(self.source)}
         for folder, folders, names in os.walk(self.source):
             folders[:] = [name for name in folders if name[0] != "." and _absolute(Path(folder, name)) not in roots]
             found += [Path(folder, name) for name in names if name[0] != "."]

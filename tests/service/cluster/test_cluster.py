@@ -80,7 +80,7 @@ def test_a_folder_of_tables_is_as_in_one_process(tiny_bundle, tmp_path):
     parquet.write_table(pyarrow.table({"body": [None, *texts]}), tmp_path / "in/deeper/b.parquet")
     command = ["translate", "--from", "en", "--to", "xx", "--model", tiny_bundle, "--column", "body", tmp_path / "in"]
     alone, shared = tolka(*command, "-o", tmp_path / "1"), tolka(*command, "-o", tmp_path / "2", "--ray", "local")
-    assert b"b.parquet, row 2" in alone.stderr and alone.stderr in shared.stderr
+    assert b"b.parquet: row 2" in alone.stderr and alone.stderr in shared.stderr
     for name in ("a.jsonl", "deeper/b.parquet"):
         assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "2" / name).read_bytes()
 

@@ -94,3 +94,11 @@ def test_a_bad_csv_is_named(translator, tmp_path, text, cause):
 def test_json_lines_take_several_columns(translator, tmp_path):
     result = translated(translator, tmp_path, "a.jsonl", f'{{"a": "{HOUSE}", "b": null}}', column=["a", "b"])
     assert result == f'{{"a": "{HOUSE}", "b": null, "a_de": "{HAUS}", "b_de": null}}'
+
+
+def test_a_title_above_the_header_stays(translator, tmp_path):
+    source = f"The old shop, in May\n\nid;text;n\n1;{HOUSE};2\n2;{HOUSE};3,5\n"
+    assert translated(translator, tmp_path, "a.csv", source) == source.replace(HOUSE, HAUS)
+    assert translated(translator, tmp_path, "a.csv", source, column="text").startswith(
+        "The old shop, in May\n\nid;text;n;text_de\n"
+    )

@@ -236,3 +236,11 @@ def test_an_archive_is_limited_by_its_unzipped_size(translate, monkeypatch):
     monkeypatch.setattr(archive, "MAX_UNZIPPED_BYTES", 1000)
     with pytest.raises(InputError, match="1000 bytes"):
         translate("a.docx", zipped(document="<a/>", media=" " * 1000))
+
+
+def test_a_reference_keeps_its_label_wherever_it_is_defined(translate):
+    source = b"See [the door][red door] and [the cat].\n\n[the cat]: javascript:go()\n"
+    assert re.fullmatch(
+        r"\w+.* \[[^]]*Tür\]\[red door\] und .*Katze\]\[the cat\].*\n\n\[the cat\]: javascript:go\(\)\n",
+        translate("a.md", source).decode(),
+    )

@@ -113,5 +113,5 @@ def test_xliff_2():
             note + '<segment state="translated" subState="tolka:needs-review">',
             1,
         )
-        .replace("</source>", '</source><target>A <pc id="1">B</pc><ph id="2"/></target>', 1)
+        .replace("</source>", '</source>\n<target>A <pc id="1">B</pc><ph id="2"/></target>', 1)
     )

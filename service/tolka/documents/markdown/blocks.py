@@ -37,9 +37,18 @@ JSX = rf"""</?(?:[A-Za-z][\w.:-]*+(?:\s(?:[^<>{{}}"']++|"[^"]*+"|'[^']*+'|{EXPRE
 _JSX_LINE = re.compile(rf"(?:(?:{JSX}|{EXPRESSION})[ \t]*)++(?:\n|\Z)")
 
 
+class Markdown(MarkdownIt):
+    def __init__(self) -> None:
+        super().__init__("commonmark", {"maxNesting": MAX_NESTING})
+
+    def validateLink(self, url: str) -> bool:
+        """Nothing is rendered here, and a link must stay one whatever its scheme."""
+        return True
+
+
 def parser(mdx: bool) -> MarkdownIt:
     """It finds blocks only."""
-    found = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING}).enable("table").disable("inline")
+    found = Markdown().enable("table").disable("inline")
     interrupts = ["paragraph", "reference", "blockquote", "list"]
     for rule in (_region, _line, _container, *[_mdx] * mdx):
         found.block.ruler.before("table", rule.__name__, rule, {"alt": interrupts})

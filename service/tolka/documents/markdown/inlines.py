@@ -13,7 +13,7 @@ from markdown_it.token import Token
 
 from tolka.documents import html
 from tolka.documents.elements import Elements
-from tolka.documents.markdown.blocks import EXPRESSION, JSX, MAX_NESTING
+from tolka.documents.markdown.blocks import EXPRESSION, JSX, Markdown
 from tolka.documents.slots import Parts, Slot, filled, joined, spelled, with_slots
 from tolka.errors import InputError
 from tolka.pipeline.passage import Ends, Item, Kind, Passage, Tag, plain
@@ -56,7 +56,7 @@ def _keeping_source(rule: Callable[[StateInline, bool], bool], state: StateInlin
 
 
 def _parser() -> MarkdownIt:
-    parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING}).enable("strikethrough")
+    parser = Markdown().enable("strikethrough")
     rules = {"link": rules_inline.link, "image": rules_inline.image, "autolink": rules_inline.autolink}
     for name, rule in (rules | {"backticks": rules_inline.backtick}).items():
         parser.inline.ruler.at(name, partial(_keeping_source, rule))
@@ -98,14 +98,14 @@ class Inlines:
 
     def _items(self, content: str) -> list[Item]:
         masked, spans = self._masked(content)
-        elements, in_autolink = Elements(), False
+        elements, in_autolink, hard_break = Elements(), False, "\\\n" if "\\\n" in content else "  \n"
         for token in _PARSER.parseInline(masked, self.references)[0].children or []:
             if token.markup == "autolink":
                 in_autolink = token.nesting > 0
             if token.type == "html_inline":
                 elements.feed(token.content)
             elif not in_autolink:
-                item = _item(token, "\\\n" if "\\\n" in content else "  \n")
+                item = _item(token, hard_break)
                 elements.add(item, item if isinstance(item, str) else spelled(item.data))
         return list(_unmasked(elements.items(), spans)) if spans else elements.items()
 

@@ -7,6 +7,7 @@ from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
+from markdown_it.common.utils import normalizeReference
 from markdown_it.token import Token
 
 from tolka.documents.document import Decoded, Document, Original
@@ -19,6 +20,7 @@ from tolka.errors import InputError
 from tolka.pipeline.passage import Item, plain
 
 _LABEL = re.compile(r"\[[ xX]\] +|\[![A-Za-z]+\][+-]?\s*")  # A task's box, an alert.
+_REFERENCE = re.compile(r"\]\[([^\[\]^][^\[\]]{0,200})\]")
 _ATTRIBUTES = re.compile(r" *\{(?::|\s?[#.]|\s[\w-]+=|/\*)[^{}\n]{0,400}\}\Z")
 
 _parser = cache(blocks.parser)
@@ -31,6 +33,8 @@ def read(original: Original) -> Document:
     starts = [*edits.line_starts, len(text) + 1][text.count("\n", 0, cursor) :]
     references: dict[str, Any] = {}
     tokens = _parser(mdx).parse(text[cursor:], references)
+    for label in _REFERENCE.findall(text):  # A site may define them elsewhere.
+        references.setdefault("references", {}).setdefault(normalizeReference(label), {"href": "", "title": ""})
     inlines, anchors, in_table = Inlines(references, mdx), Anchors(text, original.options.anchors), False
     for opener, token in pairwise([Token("", "", 0), *tokens]):
         if token.level >= blocks.MAX_NESTING - 1:
