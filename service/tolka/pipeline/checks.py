@@ -9,6 +9,7 @@ import regex
 from tolka.languages.frequencies import is_listed, telltale_words
 from tolka.languages.lengths import expected_ratio, shortfall, size
 from tolka.languages.punctuation import ENDS_SENTENCE, marks_sentence_ends
+from tolka.languages.scripts import UNSPACED
 from tolka.pipeline.numerals import changed_quantities
 from tolka_models.tokenizer import UNKNOWN_MARK
 
@@ -106,4 +107,6 @@ def _untranslated(source: str, target: str, languages: tuple[str, str]) -> bool:
     ordinary = "".join(word for word in copied if not word[0].isupper())
     if size("".join(copied)) > 0.9 * size("".join(words)) and size(ordinary) >= 16:
         return True
+    if 2 * size(UNSPACED.sub("", target)) < size(target):  # Its own words cannot be counted.
+        return False
     return all(map(is_listed, languages)) and 2 * telltale_words(words, *languages) > len(words)

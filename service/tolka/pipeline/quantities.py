@@ -17,7 +17,7 @@ MAX_DIGITS = 30  # A longer run is read in pieces.
 NUMERAL = regex.compile(
     rf"(?:[1-9]\d{{0,2}}(?:\p{{Zs}}\d{{3}}(?!\d)){{1,6}}|\d{{1,{MAX_DIGITS}}})(?:[.,:'’]\d{{1,{MAX_DIGITS}}}){{0,8}}"
 )
-_MINUS = regex.compile(rf"(?r)(?<=^|[^\d\s] |[(\[=:]|{ATTACHED.pattern})-")
+_MINUS = regex.compile(rf"(?r)(?<=^|[^\d\s] |[(\[=:。，、（：]|{ATTACHED.pattern})-")
 _HALF_OF_DAY = regex.compile(r" ?([ap])(?:m\b|\. ?m\b(?:\.(?=.))?)")
 _HOUR = regex.compile(r"(?:0?\d|1[012])(?:[.:][0-5]\d)?")
 _LINK = regex.compile(r"(?: d[e']| of\b)(?= ?\p{L})")  # 5 millions de dollars.

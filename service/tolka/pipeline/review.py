@@ -14,6 +14,7 @@ from tolka_models.languages import closest, is_language, standard_code
 MAX_TEXT = 20_000  # Characters.
 
 _SIGNS = {Kind.OPEN: "<tag>", Kind.CLOSE: "</tag>", Kind.WORD: "<placeholder/>", Kind.BREAK: "\n", Kind.WRAP: " "}
+_WIDTH = regex.compile(r"(?<=^%(?:\d+\$)?)[-+#']*\d*+(?:\.\d+)?(?=[a-zA-Z]+$)")
 _SELECTOR = regex.compile(r"(?<=[\s}])(?:=\d+|\w+)\s*\{(?!\s*[\w.]+\s*[,}])|#")
 
 
@@ -51,7 +52,9 @@ def _apart(text: str, language: str) -> tuple[str, list[tuple[str, str]]]:
     """Its prose, and each protected span with its kind. Of an ICU choice only the head is one."""
     heads = [(f"{{{match[1]}, {match[2]}", "choice") for match in HEAD.finditer(text)]
     text = _SELECTOR.sub(" ", HEAD.sub(" ", text)) if heads else text
-    found = [each for each in protected(text, language) if each.kind != "stand_in"]
+    # With no end tag in the text, <file> is a command's argument, which is translated.
+    skipped = ("stand_in",) if regex.search(r"</|/>|<br>|<\d", text) else ("stand_in", "tag")
+    found = [each for each in protected(text, language) if each.kind not in skipped]
     prose = blanked(text, [each[:2] for each in found if each.kind != "name"])
     return " ".join(prose.split()), heads + [(text[start:end], kind) for start, end, kind in found]
 
@@ -65,5 +68,6 @@ def _changed(ours: list[tuple[str, str]], theirs: list[tuple[str, str]], text: s
 
 
 def _numbered(spans: list[str]) -> list[str]:
-    numbers = iter(range(1, len(spans) + 1))
+    """Without their widths, which a translation may change."""
+    numbers, spans = iter(range(1, len(spans) + 1)), [_WIDTH.sub("", span) for span in spans]
     return [f"%{next(numbers)}${span[1:]}" if span[0] == "%" and UNNUMBERED.fullmatch(span) else span for span in spans]

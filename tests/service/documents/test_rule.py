@@ -28,7 +28,7 @@ def with_endings(data, endings):
 
 
 def letters(texts):
-    return re.sub(r"[\s\u2060]", "", "".join(texts)).replace("”", '"')
+    return re.sub(r"[\s\u2060]", "", "".join(texts)).replace("'", '"')
 
 
 @pytest.mark.parametrize("name", OTHERS)

@@ -54,6 +54,9 @@ CASES = [
     ("%s has %d files", "%2$d Dateien hat %1$s", "de", None),
     ("{n, plural, one {# file} other {# files}}", "{n, plural, other {#个文件}}", "zh", None),
     ("{n, plural, one {# file} other {# files}}", "{Zahl, plural, other {# Dateien}}", "de", "span"),
+    ("Rename '%.20s' to '%s' in <dir>", "Benenne `%s' in `%s' um, in <Ordner>", "de", None),
+    ("Click <b>here</b> now.", "Klicke jetzt <b>hier.", "de", "span"),
+    ("FULL JOIN needs join conditions", "FULL JOIN には結合条件が必要です", "ja", None),
     ("Open the door.", "", "de", "empty"),
 ]
 

@@ -61,7 +61,7 @@ def read(original: Original) -> Document:
                 content, end = content[: attributes.start()], end - len(attributes[0])
             passage = inlines.passage(content, not (in_table or token.type == "title" or opener.markup.startswith("#")))
         if any(map(str.isalpha, plain(passage.items))):
-            swaps = {"\n": "\n" + indent} | ({"|": r"\|"} if in_table else {'"': "”"} if token.type == "title" else {})
+            swaps = {"\n": "\n" + indent} | ({"|": r"\|"} if in_table else {'"': "'"} if token.type == "title" else {})
             edits.translate(
                 start, end, replace(passage, key=(anchor,), write=partial(_in_place, passage.write, swaps, anchor))
             )
