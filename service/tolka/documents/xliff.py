@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Protocol
 
 from tolka.documents import xml
 from tolka.documents.document import Document, Original, Unit, is_same_language
@@ -17,6 +18,10 @@ from tolka.pipeline.passage import Item, Kind, Passage, Tag, plain
 _CONTAINERS = ("file", "body", "group")
 _STALE = ("new", "needs-translation", "initial")
 _OPENERS, _CLOSERS = ("bx", "bpt", "sc", "sm"), ("ex", "ept", "ec", "em")
+
+
+class Attributes(Protocol):
+    def get(self, name: str, default: str, /) -> str: ...
 
 
 def read(original: Original) -> Document:
@@ -46,11 +51,14 @@ def read(original: Original) -> Document:
     return replace(xml.document(edits), units=lambda: (_unit(*each) for each in done))
 
 
-def translated(original: Original) -> Iterator[tuple[str, str, list[Unit]]]:
-    """The languages of each of its files, with the units that have a target."""
-    for header, names in _headers(xml.read(original)[1]):
-        found = ((key, unit, _target_of(unit)) for key, _, unit in _units(header, ()) if _source(unit))
-        yield header.get(names[0]), header.get(names[1]), [_unit(key, unit, old) for key, unit, old in found if old]
+def items_of(element: str) -> list[Item]:
+    """Of a source or a target, given as XML."""
+    return list(_passage(xml.parse(element), ()).items)
+
+
+def is_approved(unit: Attributes, target: Attributes) -> bool:
+    state = _state(unit, target)
+    return state not in _STALE and "needs-" not in state + unit.get("subState", "") and unit.get("approved", "") != "no"
 
 
 def _headers(root: Node) -> list[tuple[Node, tuple[str, str]]]:
@@ -71,9 +79,7 @@ def _target_of(unit: Node) -> Node | None:
 
 
 def _unit(key: Key, unit: Node, target: Node) -> Unit:
-    state = _state(unit, target)
-    approved = state not in _STALE and "needs-" not in state + unit.get("subState") and unit.get("approved") != "no"
-    return Unit(_passage(_source(unit) or unit, key), _passage(target, key), approved)
+    return Unit(_passage(_source(unit) or unit, key), _passage(target, key), is_approved(unit, target))
 
 
 def strings(original: Original) -> Strings:
@@ -118,8 +124,8 @@ def _add_note(edits: Edits, unit: Node, numbers: list[int]) -> None:
     edits.replace(at, at, lambda draft: form.format(f"<{prefix}note>{draft.note(numbers)}</{prefix}note>"))
 
 
-def _state(unit: Node, target: Node) -> str:
-    return target.get("state") or unit.get("state")
+def _state(unit: Attributes, target: Attributes) -> str:
+    return target.get("state", "") or unit.get("state", "")
 
 
 def _passage(text: Node, key: Key) -> Passage:

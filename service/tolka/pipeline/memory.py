@@ -17,6 +17,7 @@ MAX_TAGS = 8000
 
 TAG = re.compile("[\U000f0000-\U000fffff]")
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_BRACED, _ASCII = re.compile(r"\{[^{}]*\}"), re.compile(r"[\0-\x7f\d]+")
 _WRITTEN = re.compile(r"\d{1,3}(?:[ \xa0\u202f]\d{3}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,'’]\d+)*")
 
 
@@ -64,7 +65,10 @@ class Memory:
     def __init__(self, entries: Iterable[tuple[str, str]], languages: tuple[str, str]) -> None:
         self._languages = languages
         self.entries: Mapping[str, str] = {" ".join(source.split()): target.strip() for source, target in entries}
-        self._shapes = {shape: source for source in self.entries if (shape := _shape(source)) != source}
+        self._alike: dict[int, list[str]] = {}  # Shapes take long to find, so only those that are asked for are found.
+        self._shapes: dict[int, dict[str, str]] = {}
+        for source in self.entries:
+            self._alike.setdefault(_fingerprint(source), []).append(source)
 
     def recall(self, items: Sequence[Item], count: int | None = None) -> list[Item] | None:
         """The translation of a passage or a sentence, with its own tags, and the white space and breaks around it."""
@@ -92,7 +96,7 @@ class Memory:
     def _target(self, text: str) -> str | None:
         if (target := self.entries.get(text)) is not None:
             return target
-        if (source := self._shapes.get(_shape(text))) is None:
+        if (source := self._same_shape(text)) is None:
             return None
         target, swaps = self.entries[source], dict[str, str]()
         for old, new in zip(_variables(source), _variables(text), strict=True):
@@ -103,6 +107,14 @@ class Memory:
                 if not after or swaps.setdefault(key, after) != after:
                     return None
         return _swapped(source, target, swaps, [text[each.start : each.end] for each in _variables(text)])
+
+    def _same_shape(self, text: str) -> str | None:
+        """The last source that differs from `text` only in its variables."""
+        if (key := _fingerprint(text)) not in self._alike:
+            return None
+        if key not in self._shapes:
+            self._shapes[key] = {_shape(source): source for source in self._alike[key]}
+        return self._shapes[key].get(_shape(text))
 
     def _number(self, old: str, new: str) -> str:
         """In the target's format. Nothing if the words around it might have to change."""
@@ -144,9 +156,13 @@ def _variables(text: str, numbers: re.Pattern[str] = _NUMBER) -> list[Variable]:
     return found
 
 
+def _fingerprint(text: str) -> int:
+    """Of its plain words, and its letters beyond ASCII. Texts of one shape share it."""
+    text = _BRACED.sub("_", text) if "{" in text else text
+    return hash((*filter(str.isalpha, text.split()), "" if text.isascii() else _ASCII.sub("", text)))
+
+
 def _shape(text: str) -> str:
-    if not any(protected(text)):  # Which is quicker, for a million entries.
-        return _NUMBER.sub("\1", text)
     for each in reversed(_variables(text)):
         text = text[: each.start] + "\2\1"[each.is_number] + text[each.end :]
     return text
