@@ -1,11 +1,19 @@
-"""Each format's speed beside plain text's, on the same sentences, at one and at ten times the size."""
+"""Each format's speed beside plain text's, on the same sentences, at one and at ten times the size.
+
+The formats and plain text share one core at the same time, so that a drift in its speed slows all alike.
+"""
 
 import json
+import os
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from html import escape
+from multiprocessing import Manager
 from pathlib import Path
+from threading import Barrier
 
 import click
 
@@ -52,30 +60,39 @@ WRITERS: dict[str, Writer | dict[str, Writer]] = {
 }
 
 
+def seconds(kind: str, sizes: Sequence[Sequence[str]], start: Barrier) -> list[float]:
+    """The processor time for a file of each size."""
+    writer, taken = WRITERS[kind], []
+    with Translator(workers=1) as translator, tempfile.TemporaryDirectory() as folder:
+        for texts in (sizes[0][:3], *sizes):
+            (path := Path(folder, f"a.{kind}")).write_bytes(
+                zipped({name: part(texts) for name, part in writer.items()})
+                if isinstance(writer, dict)
+                else writer(texts).encode()
+            )
+            start.wait()
+            before = time.process_time()
+            translator.translate_file(path, Path(folder, "out"), "en", "de")
+            taken.append(time.process_time() - before)
+    return taken[1:]
+
+
 @click.command(help=__doc__)
 @click.argument("text", type=click.Path(exists=True, path_type=Path))
-@click.option("--lines", default=100, help="At 1×.")
-def main(text: Path, lines: int) -> None:
-    texts = text.read_text("utf-8").split("\n")[: 10 * lines]
-    with Translator() as translator, tempfile.TemporaryDirectory() as folder:
-
-        def seconds(kind: str, own: Sequence[str]) -> float:
-            writer, path = WRITERS[kind], Path(folder, f"a.{kind}")
-            is_zip = isinstance(writer, dict)
-            path.write_bytes(
-                zipped({name: part(own) for name, part in writer.items()}) if is_zip else writer(own).encode()
-            )
-            start = time.perf_counter()
-            translator.translate_file(path, Path(folder, "out"), "en", "de")
-            return time.perf_counter() - start
-
-        print("| Format | Of plain text's speed, 1× | 10× |\n|---|---:|---:|")
-        for kind in WRITERS:
-            seconds(kind, texts[:20])
-        plain = [min(seconds("txt", own) for _ in range(2)) for own in (texts[::10], texts)]
-        for kind in WRITERS:
-            shares = (base / seconds(kind, own) for base, own in zip(plain, (texts[::10], texts), strict=True))
-            print(f"| {kind} | {' | '.join(f'{share:.0%}' for share in shares)} |", flush=True)
+@click.option("--lines", default=50, help="At 1×.")
+@click.option("--at-once", default=4, help="Formats. Each takes 500 MB.")
+def main(text: Path, lines: int, at_once: int) -> None:
+    texts, formats = text.read_text("utf-8").split("\n")[: 10 * lines], list(WRITERS)[1:]
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    print("| Format | Of plain text's speed, 1× | 10× |\n|---|---:|---:|")
+    for first in range(0, len(formats), at_once):
+        kinds = ["txt", *formats[first : first + at_once]]
+        with Manager() as manager, ProcessPoolExecutor(len(kinds)) as processes:
+            timed = partial(seconds, sizes=(texts[::10], texts), start=manager.Barrier(len(kinds)))
+            plain, *others = processes.map(timed, kinds)
+        for kind, taken in zip(kinds[1:], others, strict=True):
+            shares = (f"{base / own:.0%}" for base, own in zip(plain, taken, strict=True))
+            print(f"| {kind} | {' | '.join(shares)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ metadata:
   name: tolka-settings
 data:
   TOLKA_LANGUAGES: "" # Such as "de,es", or "all". With none, the default model serves.
+  TOLKA_GLOSSARY_STORE: none # Or a file on a volume that all pods share.
   TOLKA_MODEL_MEMORY: "2048" # MB. The container's limit must leave room for this, busy caches and one conversion.
 ---
 apiVersion: apps/v1

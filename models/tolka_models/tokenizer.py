@@ -113,9 +113,9 @@ class Tokenizer:
         splitter = self._splitters[side]
         return list(splitter.id_to_piece(list(range(len(splitter)))))
 
-    def likelihood(self, text: str) -> float:
-        """How usual a spelling is in the source, by the vocabulary's own scores."""
-        splitter = self._splitters["source"]
+    def likelihood(self, text: str, side: TextSide = "source") -> float:
+        """How usual a spelling is, by the vocabulary's own scores."""
+        splitter = self._splitters[side]
         return float(sum(map(splitter.get_score, splitter.encode(text))))
 
     def pieces(self, tokens: Sequence[int]) -> list[str]:

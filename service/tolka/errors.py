@@ -1,5 +1,8 @@
 """Why a translation was refused or failed."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from tolka_models.errors import TolkaError
 
 
@@ -15,6 +18,10 @@ class NotInstalledError(InputError):
         self.problem = problem
 
 
+class EncodingError(InputError):
+    """A file's bytes are not text in the encoding that was stated or assumed."""
+
+
 class DeviceError(TolkaError):
     """The chosen device does not work."""
 
@@ -25,3 +32,13 @@ class OverloadedError(TolkaError):
 
 class EngineError(TolkaError):
     """Decoding failed, or the engine has stopped."""
+
+
+@contextmanager
+def naming(name: object) -> Iterator[None]:
+    """Puts a file's name before a refusal."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (f"{name}: {error}",)
+        raise

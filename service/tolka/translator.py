@@ -34,8 +34,10 @@ class Options(TypedDict, total=False):
 
     alternatives: int
     model: str | None
-    glossary: Mapping[str, str] | None
+    glossary: Mapping[str, str] | Glossary | None
     client: str
+    usual: str | None
+    by_sentence: bool
 
 
 class Translator:
@@ -120,12 +122,12 @@ class Translator:
         target: str,
         beam: int | None = None,
         stop: Future[None] | None = None,
+        progress: Callable[[float], object] | None = None,
         **options: Unpack[Options],
     ) -> Iterator[tuple[Passage, Translation]]:
         """The passages of one file, each with its translation, as they become ready."""
-        return translate_stream(
-            passages, self._request(source, target, beam, **options), self.detect, self._submit, stop
-        )
+        request = self._request(source, target, beam, progress=progress, **options)
+        return translate_stream(passages, request, self.detect, self._submit, stop)
 
     def translate_file(
         self,
@@ -176,9 +178,15 @@ class Translator:
         self.close()
 
     def _request(
-        self, source: str, target: str, beam: int | None, glossary: Mapping[str, str] | None = None, **options: Any
+        self,
+        source: str,
+        target: str,
+        beam: int | None,
+        glossary: Mapping[str, str] | Glossary | None = None,
+        **options: Any,
     ) -> Request:
-        request = Request(source, target, beam, glossary=Glossary(glossary) if glossary else None, **options)
+        terms = glossary if isinstance(glossary, Glossary) else Glossary(glossary) if glossary else None
+        request = Request(source, target, beam, glossary=terms, **options)
         self._pipeline.check(request)
         return request
 

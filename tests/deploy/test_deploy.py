@@ -3,47 +3,30 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
+import deepl
 import httpx
 import kubernetes_validate
 import pytest
 import yaml
 
+from tests.support.daemons import daemon, nginx
 from tests.support.paths import ROOT
 from tests.support.samples import many_sentences
-from tests.support.server import free_port, is_listening, running_server, until
+from tests.support.server import free_port, running_server, until
 
 DEPLOY = ROOT / "deploy"
 REQUEST = {"q": "Thank you.", "source": "en", "target": "de", "api_key": "free"}
-
-
-@contextmanager
-def daemon(port, program, *arguments):
-    path = (
-        shutil.which(program) or shutil.which(program, path="/usr/sbin") or pytest.skip(f"{program} is not installed")
-    )
-    with subprocess.Popen([path, *map(str, arguments)]) as process:
-        try:
-            until(lambda: is_listening(port))
-            yield
-        finally:
-            process.terminate()
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     """A client of nginx, the two replicas, and a function that starts one again."""
     folder, ports = tmp_path_factory.mktemp("site"), {name: free_port() for name in ("8000", "8001", "8002", "redis")}
-    block = re.sub(r"(?<=:)800\d", lambda match: str(ports[match[0]]), (DEPLOY / "nginx.conf").read_text())
-    paths = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    (folder / "nginx.conf").write_text(
-        f"daemon off; master_process off; pid pid; events {{}} http {{ {paths} {block} }}"
-    )
     (folder / "keys").write_text("free\nlimited 5/hour\n")
     options = ["--workers", "1", "--api-keys", str(folder / "keys"), "--downloads", str(folder / "downloads")]
     options += ["--rate-storage", f"redis://127.0.0.1:{ports['redis']}", "--sentence-cache", "0"]
@@ -54,7 +37,7 @@ def site(tmp_path_factory):
 
         redis = ["--bind", "127.0.0.1", "--port", ports["redis"], "--save", "", "--dir", folder]
         stack.enter_context(daemon(ports["redis"], "redis-server", *redis))
-        stack.enter_context(daemon(ports["8000"], "nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"))
+        stack.enter_context(nginx(folder, ports))
         client = httpx.Client(base_url=f"http://127.0.0.1:{ports['8000']}", timeout=120, trust_env=False)
         yield stack.enter_context(client), [start(ports[name]) for name in ("8001", "8002")], start
 
@@ -70,6 +53,33 @@ def test_any_replica_serves_a_download(site):
     url = client.post("/translate_file", data=REQUEST, files={"file": ("a.txt", b"Thank you.")}).json()
     path = url["translatedFileUrl"].removeprefix(str(client.base_url))
     assert path.startswith("/download_file/") and all("Dank" in each.client.get(path).text for each in replicas)
+
+
+def test_any_replica_reports_and_cancels_a_job(site):
+    owner, other = site[1]
+    lines = "\n".join(many_sentences(3000)).encode()
+    path = "/jobs/" + owner.client.post("/jobs", data=REQUEST, files={"file": ("a.txt", lines)}).json()["id"]
+    until(lambda: other.client.get(path).json()["progress"] > 0)
+    assert other.client.delete(path).status_code == 204
+    until(lambda: owner.metric("tolka_queue_depth") == 0)
+    assert owner.metric("tolka_sentences_total") < 2000
+    assert [each.client.get(path).status_code for each in site[1]] == [404, 404]
+
+
+def test_replicas_share_glossaries(site):
+    first, second = (deepl.DeepLClient("free", server_url=each.url) for each in site[1])
+    glossary = first.create_glossary("Ours", "EN", "DE", {"house": "Hütte"})
+    assert "Hütte" in second.translate_text_with_glossary("The house is red.", glossary).text
+
+
+def test_a_job_on_a_stopping_replica_is_finished(site):
+    client, replicas, start = site
+    lines = "\n".join(many_sentences(60)).encode()
+    id = replicas[1].client.post("/jobs", data=REQUEST, files={"file": ("a.txt", lines)}).json()["id"]
+    replicas[1].process.terminate()
+    replicas[1].process.wait(60)
+    assert len(client.get(f"/download_file/{id}").text.split("\n")) == 60
+    replicas[1] = start(replicas[1].client.base_url.port)
 
 
 def test_a_restart_under_load_loses_no_request(site, translator):

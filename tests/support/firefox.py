@@ -25,6 +25,7 @@ CHINESE = {
     "Thanks.": "谢谢。",
     "Please write to X1 for help.": "请发邮件到X1获取帮助。",
 }
+ARABIC = {"The house is wonderful.": "المنزل رائع.", "The cat sleeps in the garden.": "القطة تنام في الحديقة."}
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,8 @@ class Shape:
     @property
     def sentences(self):
         both = GERMAN | NAMES
-        known = CHINESE if "zh" in self.pair else both
-        return known if self.pair in ("de-en", "en-zh") else {value: key for key, value in known.items()}
+        known = CHINESE if "zh" in self.pair else ARABIC if self.pair == "en-ar" else both
+        return known if self.pair in ("de-en", "en-zh", "en-ar") else {value: key for key, value in known.items()}
 
 
 def firefox_spec(shape, vocab_size):

@@ -14,6 +14,7 @@ from limits.errors import ConfigurationError, StorageError
 from limits.storage import storage_from_string
 from limits.strategies import MovingWindowRateLimiter
 
+from tolka.api.errors import ApiError
 from tolka.api.settings import ServerSettings
 from tolka.errors import InputError, OverloadedError
 
@@ -22,6 +23,7 @@ from tolka.errors import InputError, OverloadedError
 class Caller:
     account: str  # Its key's digest, or empty on a server without keys.
     address: str
+    owner: str  # The digest of whichever key it sent. What it stores is private to that.
 
     @property
     def name(self) -> str:
@@ -43,14 +45,15 @@ class Access:
             raise InputError(f"Cannot use that rate storage: {type(error).__name__}") from None
 
     def caller(self, key: object, address: str, missing_status: int) -> Caller:
+        """GNOME Dialect knows the two refusals by their very words."""
+        digest = _digest(text) if (text := str(key or "").strip()) else ""
         if not self.needs_key:
-            return Caller("", address)
-        if not key:
-            raise HTTPException(missing_status, "This server needs an API key")
-        digest = _digest(str(key))
+            return Caller("", address, digest)
+        if not digest:
+            raise ApiError(missing_status, "Please contact the server operator to obtain an API key", "key")
         if not sum(hmac.compare_digest(digest, known) for known in self._rates):
-            raise HTTPException(403, "The API key is not valid")
-        return Caller(digest, "")
+            raise ApiError(403, "Invalid API key", "key")
+        return Caller(digest, "", digest)
 
     def is_limited(self, caller: Caller) -> bool:
         return bool(self._rates[caller.account])
@@ -59,7 +62,8 @@ class Access:
         """Count some texts against the caller's limits. It may wait for the storage."""
         rates, name = self._rates[caller.account], caller.name
         if small := next((rate for rate in rates if texts > rate.amount), None):
-            raise InputError(f"By its length the request counts as {texts} texts, and the rate limit is {small}")
+            message = f"By its length the request counts as {texts} texts, and the rate limit is {small}"
+            raise ApiError(400, message, "rate_limit")
         try:
             for rate in rates:
                 if not self._limiter.hit(rate, name, cost=texts):

@@ -10,9 +10,11 @@ from tolka.api.parameters import checked, documented
 from tolka.api.schemas import Code, error_replies
 from tolka.api.service import KeyScheme, Service
 from tolka.documents.formats import EXTENSIONS
+from tolka.languages.cldr import is_right_to_left
 from tolka.pipeline.detection import AUTO, Detection
+from tolka.pipeline.request import Sentence, Translation
 from tolka.pipeline.threads import BRIEF
-from tolka_models.languages import language_name
+from tolka_models.languages import language_name, standard_code
 from tolka_models.spec import MAX_BEAM
 
 TYPING_PAUSE = 300  # Milliseconds before a web page sends what was typed.
@@ -34,7 +36,7 @@ def _number(value: object) -> object:
 Number = BeforeValidator(_number)
 
 
-class DetectRequest(BaseModel):
+class Texts(BaseModel):
     q: Annotated[str | list[str], BeforeValidator(_texts)] = Field(description="A text, or a list of texts.")
     api_key: Any = Field(None, description="If the server has keys.")
 
@@ -43,7 +45,11 @@ class DetectRequest(BaseModel):
         return [self.q] if isinstance(self.q, str) else self.q
 
 
-class TranslateRequest(DetectRequest):
+class DetectRequest(Texts):
+    target: Code | None = Field(None, description="What it is to be translated into, which makes that likelier.")
+
+
+class TranslateRequest(Texts):
     model_config = ConfigDict(json_schema_extra={"examples": [{"q": "Good morning.", "source": "en", "target": "de"}]})
 
     source: Code = Field(description="A language code, or auto.")
@@ -54,6 +60,8 @@ class TranslateRequest(DetectRequest):
     model: Annotated[str, Field(max_length=256)] | None = Field(None, description="A name from /models.")
     glossary: dict[str, str] | None = Field(None, description="Terms, each with the translation that it must get.")
     confidence: bool = Field(False, description="Whether to give each translation's confidence.")
+    sentences: bool = Field(False, description="Whether to give each translation of plain text sentence by sentence.")
+    main_source: Code | None = Field(None, description="With auto: the language of the document that q is from.")
 
 
 class TranslateReply(BaseModel):
@@ -64,6 +72,7 @@ class TranslateReply(BaseModel):
     alternatives: list[str] | list[list[str]] | None = Field(None, description="Present when asked for.")
     warnings: list[str] | list[list[str]] | None = Field(None, description="Present when a text was damaged.")
     confidence: float | list[float] | None = Field(None, description="From 0 to 1. Present when asked for.")
+    sentences: list[Sentence] | list[list[Sentence]] | None = Field(None, description="Present when asked for.")
 
 
 class Language(BaseModel):
@@ -95,6 +104,8 @@ def routes(service: Service) -> APIRouter:
                 model=asked.model,
                 glossary=asked.glossary,
                 client=call.caller.name,
+                usual=asked.main_source and standard_code(asked.main_source),
+                by_sentence=asked.sentences,
             )
             results = await service.translate(call, asked.texts, submit, max(asked.beam or 1, alternatives + 1))
 
@@ -102,19 +113,22 @@ def routes(service: Service) -> APIRouter:
             return None if not present else values[0] if isinstance(asked.q, str) else values
 
         warnings = [list(result.warnings) for result in results]
+        sentences = [*map(Translation.parts, results, asked.texts)] if asked.sentences else []
         return TranslateReply(
             translatedText=shaped([result.text for result in results], True),
             detectedLanguage=shaped([result.detected for result in results], results[0].detected),
             alternatives=shaped([list(result.alternatives) for result in results], alternatives),
             warnings=shaped(warnings, any(warnings)),
             confidence=shaped([result.confidence for result in results], asked.confidence),
+            sentences=shaped(sentences, sentences),
         )
 
     @router.post("/detect", openapi_extra=documented(DetectRequest))
     async def detect(request: Request) -> list[Detection]:
         """The likeliest languages, best first. A list of texts gets one ranking."""
         async with service.admit(request, KEY_SCHEME) as call:
-            detect = partial(service.translator.detect, checked(call.fields, DetectRequest).texts)
+            asked = checked(call.fields, DetectRequest)
+            detect = partial(service.translator.detect, asked.texts, asked.target)
             await service.charge(call, [1])
             return await service.run(call, detect, BRIEF)  # The first call loads the detector.
 
@@ -138,7 +152,21 @@ def routes(service: Service) -> APIRouter:
             "filesTranslation": True,
             "supportedFilesFormat": EXTENSIONS,
             "language": {"source": {"code": AUTO, "name": "Detect language"}, "target": _named(target)},
+            "maxBodyBytes": service.settings.max_body_bytes,
+            "maxFileBytes": service.settings.max_file_bytes,
+            "maxTexts": service.settings.max_texts,
+            "rightToLeft": [*filter(is_right_to_left, catalogue.routes.languages())],
+            "notInstalled": [
+                {"source": each.source, "target": each.target, "installing": each is catalogue.installing}
+                for each in catalogue.pending()
+            ],
         }
+
+    @router.get("/spec", include_in_schema=False)
+    def spec(request: Request) -> dict[str, Any]:
+        """The OpenAPI document under the protocol's name, by which GNOME Dialect knows a server."""
+        document = request.app.openapi()
+        return {**document, "info": document["info"] | {"title": "LibreTranslate", "description": "Served by Tolka."}}
 
     return router
 

@@ -6,11 +6,29 @@ from collections.abc import Collection
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from fastapi import HTTPException
+from fastapi import HTTPException, Request
 from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from tolka.api.errors import error_reply
+from tolka.api.settings import ServerSettings
 
 # No public name server answers for these. Containers reach their host by the last two.
 LOCAL_NAMES = ("localhost", "host.docker.internal", "host.containers.internal")
+
+
+class OriginMiddleware:
+    def __init__(self, app: ASGIApp, settings: ServerSettings) -> None:
+        self._app, self._settings = app, settings
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            try:
+                check_host((request := Request(scope)).headers, self._settings.allowed_host)
+                check_origin(request.headers, self._settings.cors_origin)
+            except HTTPException as refusal:
+                return await (await error_reply(request, refusal))(scope, receive, send)
+        await self._app(scope, receive, send)
 
 
 def is_loopback(host: str) -> bool:

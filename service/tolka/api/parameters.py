@@ -16,8 +16,8 @@ from tolka_models.errors import describe
 
 SILENCE = 60  # Seconds without a byte of an unfinished body.
 MAX_FIELDS = 20_000
-UPLOAD_FIELDS, UPLOAD_FIELD_BYTES = 50, 10_000  # Beside a file.
-FORM, MULTIPART = "application/x-www-form-urlencoded", "multipart/form-data"
+UPLOAD_FIELDS, UPLOAD_FIELD_BYTES = 50, 20_000  # Beside a file.
+JSON, FORM, MULTIPART = "application/json", "application/x-www-form-urlencoded", "multipart/form-data"
 
 Fields = TypeVar("Fields", bound=BaseModel)
 _OBJECT = TypeAdapter(dict[str, Any])
@@ -93,8 +93,17 @@ def checked(fields: dict[str, Any], model: type[Fields]) -> Fields:
 
 def documented(model: type[BaseModel], *kinds: str) -> dict[str, Any]:
     """What OpenAPI says of a body that a route reads itself."""
-    content = {kind: {"schema": model.model_json_schema()} for kind in kinds or ("application/json", FORM)}
+    schema = model.model_json_schema()
+    definitions = schema.pop("$defs", {})
+    content = {kind: {"schema": _inlined(schema, definitions)} for kind in kinds or (JSON, FORM)}
     return {"requestBody": {"required": True, "content": content}}
+
+
+def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
+    if not isinstance(schema, dict):
+        return schema
+    schema = definitions[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
+    return {name: _inlined(part, definitions) for name, part in schema.items()}
 
 
 def _form(data: bytes) -> dict[str, Any]:

@@ -79,11 +79,14 @@ class Service:
         """Off the event loop, unless both the request and `size` are small."""
         return await self._threads.run(call.caller.name, max(call.size, size), work)
 
+    def check_count(self, texts: Sequence[str]) -> None:
+        if len(texts) > self.settings.max_texts:
+            raise InputError(f"The request has {len(texts)} texts, and the limit is {self.settings.max_texts}")
+
     async def translate(
         self, call: Call, texts: Sequence[str], submit: Callable[[], Pending[list[Translation]]], beam: int = 1
     ) -> list[Translation]:
-        if len(texts) > self.settings.max_texts:
-            raise InputError(f"The request has {len(texts)} texts, and the limit is {self.settings.max_texts}")
+        self.check_count(texts)
         characters, limit = sum(map(len, texts)), self.settings.max_body_bytes * USUAL_BEAM // beam
         if characters > limit:
             raise InputError(f"The request has {characters} characters, and at a beam of {beam} the limit is {limit}")

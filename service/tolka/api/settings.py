@@ -23,3 +23,4 @@ class ServerSettings:
     cors_origin: Sequence[str] = ()
     allowed_host: Sequence[str] = ()  # With none, any is.
     downloads: Path | None = None
+    glossary_store: Path | None = None

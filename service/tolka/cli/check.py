@@ -6,9 +6,9 @@ import click
 
 from tolka.cli.common import Command, printable, setting
 from tolka.documents.aligned import read_units
-from tolka.documents.files import naming
 from tolka.documents.formats import FORMATS
 from tolka.documents.options import FileOptions
+from tolka.errors import naming
 from tolka.pipeline.review import check_passage
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)

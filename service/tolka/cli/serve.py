@@ -45,6 +45,7 @@ from tolka.translator import Translator
 @setting("--cors-origin", multiple=True, help="An origin whose pages may call this server. May repeat.")
 @setting("--allowed-host", multiple=True, help="A name that the server answers to besides localhost. May repeat.")
 @setting("--downloads", type=click.Path(file_okay=False, path_type=Path), help="A folder for translated files.")
+@setting("--glossary-store", help="An SQLite file for DeepL's glossaries, or none.  [default: see docs/server.md]")
 @setting("--root-path", default="", help="The prefix that a proxy takes off the path.")
 def serve(host: str, port: int, root_path: str, glossary: tuple[str, ...], **options: Any) -> None:
     """Serve translations over HTTP."""
@@ -58,6 +59,14 @@ def serve(host: str, port: int, root_path: str, glossary: tuple[str, ...], **opt
     options["api_keys"] = read_keys(options["api_keys"]) if options["api_keys"] else {}
     if not options["api_keys"] and is_loopback(host):
         options["allowed_host"] = (*options["allowed_host"], host)
+    options["glossary_store"] = _glossary_store(options["glossary_store"], options["home"])
     settings = ServerSettings(**{field.name: options.pop(field.name) for field in fields(ServerSettings)})
     with Translator(**options, glossaries=glossaries, build_in_child=True) as translator:
         run_server(create_app(translator, settings), host, port, root_path)
+
+
+def _glossary_store(stated: str | None, home: str | None) -> Path | None:
+    """Glossaries cannot be made again, so they are not kept with the models if those are in a cache."""
+    if stated:
+        return None if stated == "none" else Path(stated).expanduser()
+    return Path(home or click.get_app_dir("tolka"), "glossaries.sqlite3").expanduser()

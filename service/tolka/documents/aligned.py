@@ -6,12 +6,12 @@ from itertools import zip_longest
 from pathlib import Path
 
 from tolka.documents.document import Unit
-from tolka.documents.files import WholeFile, naming, read_file, read_original
+from tolka.documents.files import WholeFile, read_file, read_original
 from tolka.documents.formats import LOCALES, format_of
 from tolka.documents.locales.entries import counterpart
 from tolka.documents.locales.reader import parse
 from tolka.documents.options import FileOptions
-from tolka.errors import InputError
+from tolka.errors import InputError, naming
 from tolka.pipeline.passage import Passage
 
 

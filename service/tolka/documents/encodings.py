@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
 from tolka.documents.options import FileOptions
-from tolka.errors import InputError
+from tolka.errors import EncodingError, InputError
 
 BOM = "\ufeff"
 _MARKED = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
@@ -42,10 +42,10 @@ def lines(
             if len(line) > limit:
                 raise InputError(f"line {number} has more than {limit} characters")
             if "\0" in line or line.encode(errors="ignore").decode() != line:
-                raise InputError(f"line {number} {advice}")
+                raise EncodingError(f"line {number} {advice}")
             yield from filter(None, [line])
     except UnicodeError as error:
-        raise InputError(f"it {advice}") from error
+        raise EncodingError(f"it {advice}") from error
     finally:
         if not file.closed:
             text.detach().detach()

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
@@ -17,7 +16,7 @@ from tolka.documents.formats import ARCHIVES, DELIMITERS, FORMATS, READERS, TABL
 from tolka.documents.options import FileOptions
 from tolka.documents.output import open_output
 from tolka.documents.plain import MAX_LINE, TextFile
-from tolka.errors import InputError
+from tolka.errors import InputError, naming
 from tolka.pipeline.passage import Passage, plain
 from tolka.pipeline.request import Translation
 from tolka_models.languages import standard_code
@@ -82,15 +81,6 @@ def read_document(original: Original) -> Document:
     if any(len(plain(passage.items)) > MAX_LINE for passage in document.passages):
         raise InputError(f"it has a paragraph of more than {MAX_LINE} characters")
     return document
-
-
-@contextmanager
-def naming(name: object) -> Iterator[None]:
-    """Puts a file's name before a refusal."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
 
 
 def written(

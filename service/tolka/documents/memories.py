@@ -12,11 +12,10 @@ from xml.etree import ElementTree
 from tolka.documents import po, xliff
 from tolka.documents.document import Original
 from tolka.documents.encodings import lines
-from tolka.documents.files import naming
 from tolka.documents.formats import FORMAT_OF
 from tolka.documents.options import FileOptions
 from tolka.documents.plain import MAX_LINE
-from tolka.errors import InputError
+from tolka.errors import InputError, naming
 from tolka.pipeline.detection import AUTO
 from tolka.pipeline.memory import TAG, sign
 from tolka.pipeline.passage import Kind, Tag

@@ -9,7 +9,7 @@ from typing import BinaryIO
 from tolka.documents.encodings import lines
 from tolka.documents.formats import check_is_prose
 from tolka.documents.options import FileOptions
-from tolka.errors import InputError
+from tolka.errors import naming
 from tolka.languages.punctuation import ENDS_SENTENCE
 from tolka.pipeline.passage import Passage
 from tolka.pipeline.request import Translation
@@ -31,10 +31,8 @@ class TextFile:
 
     def lines(self) -> Iterator[str]:
         check_first = str if self.is_prose else partial(check_is_prose, options=self.options)
-        try:
+        with naming(self.name):
             yield from lines(self.file, self.options.encoding, self.options, MAX_LINE, check_first)
-        except InputError as error:
-            raise InputError(f"{self.name}: {error}") from None
 
     def passages(self) -> Iterator[Passage]:
         number = 1

@@ -1,10 +1,12 @@
-"""Text in capitals, which models copy or garble, as ordinary text."""
+"""Capitals, judged by which spelling a vocabulary finds most usual."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import regex
 
 from tolka.languages.spelling import lower
+from tolka.pipeline.passage import Item
 from tolka.pipeline.segments import Range
 from tolka_models.tokenizer import Tokenizer
 
@@ -23,6 +25,8 @@ class Recased:
 
 
 def recased(text: str, tokenizer: Tokenizer, language: str) -> Recased:
+    """Text in capitals, which models copy or garble, as ordinary text."""
+
     def ordinary(match: regex.Match[str]) -> str:
         """The spelling that the vocabulary finds most usual: paris → Paris, but NATO stays."""
         word = match[0]
@@ -47,3 +51,19 @@ def recased(text: str, tokenizer: Tokenizer, language: str) -> Recased:
             lambda word: ordinary(word) if any(a <= word.start() < b for a, b in ranges) else word[0], text
         )
     return Recased(text, ranges=tuple(ranges))
+
+
+def formatted_like(source: str, translation: Sequence[Item], tokenizer: Tokenizer, language: str) -> list[Item]:
+    """Without a first capital or a full stop that `source` lacks. A name or a German noun keeps its capital."""
+
+    def usual(word: regex.Match[str]) -> str:
+        return max(word[0], lower(word[0], language), key=lambda form: tokenizer.likelihood(form, "target"))
+
+    items = list(translation)
+    texts = {index: item for index, item in enumerate(items) if isinstance(item, str) and item.strip()}
+    if texts and source.lstrip()[:1].islower():
+        first = min(texts)
+        items[first] = texts[first] = regex.sub(r"(?<=^\W{0,3})\p{Lu}\p{Ll}*\b", usual, texts[first], count=1)
+    if texts and source.rstrip()[-1:].isalnum():
+        items[max(texts)] = regex.sub(r"(?<!\.)[.。।](?=\s*\Z)", "", texts[max(texts)])
+    return items

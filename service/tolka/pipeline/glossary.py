@@ -4,13 +4,13 @@ import csv
 import logging
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
 import regex
 
-from tolka.errors import InputError
+from tolka.errors import InputError, naming
 from tolka.languages.punctuation import plain_form
 from tolka.languages.scripts import ATTACHED
 from tolka.registry.routing import Routes
@@ -128,20 +128,30 @@ def _is_term(text: object) -> bool:
     )
 
 
+def terms_of(rows: Iterable[tuple[int, Sequence[str]]]) -> dict[str, str]:
+    """From the cells of numbered lines."""
+    terms: dict[str, str] = {}
+    for number, row in rows:
+        if not any(cells := [cell.strip() for cell in row]):
+            continue
+        if len(cells) < 2 or any(cells[2:]) or not all(map(_is_term, cells[:2])):
+            raise InputError(f"line {number} is not a term, a tab and its translation, of up to {MAX_TERM} characters")
+        if terms.setdefault(cells[0], cells[1]) != cells[1]:
+            raise InputError(f"line {number} gives {cells[0]!r} a second translation")
+    return terms
+
+
 def read_terms(path: Path) -> dict[str, str]:
     """A UTF-8 file of `term<TAB>translation` lines, quoted as a spreadsheet quotes them. A term alone stays."""
-    terms: dict[str, str] = {}
+
+    def paired(row: list[str]) -> list[str]:
+        is_alone = row and not "".join(row[1:]).strip() and not regex.search(r"\S[,;]\S", row[0])  # Unlike CSV.
+        return row[:1] * 2 if is_alone else row
+
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
+        with naming(path), path.open(encoding="utf-8-sig", newline="") as file:
             rows = csv.reader(file, delimiter="\t", strict=True)
-            for row in rows:
-                cells = [cell.strip() for cell in row]
-                if cells and not any(cells[1:]) and not regex.search(r"\S[,;]\S", cells[0]):  # Unlike a line of CSV.
-                    cells = cells[:1] * 2
-                if any(cells) and (len(cells) < 2 or any(cells[2:]) or not all(map(_is_term, cells[:2]))):
-                    raise InputError(f"{path}: line {rows.line_num} is not a term, a tab and its translation")
-                if any(cells) and terms.setdefault(cells[0], cells[1]) != cells[1]:
-                    raise InputError(f"{path}: line {rows.line_num} gives {cells[0]!r} a second translation")
+            terms = terms_of((rows.line_num, paired(row)) for row in rows)
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text") from None
     except csv.Error as error:

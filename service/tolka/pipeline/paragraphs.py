@@ -51,9 +51,13 @@ def _by_language(passage: Passage, detector: Detector, whole: Detection) -> list
     ]
 
 
-def as_one(passage: Passage, translations: Sequence[Translation]) -> Translation:
+def as_one(passage: Passage, parts: Sequence[tuple[Stretch, Translation]]) -> Translation:
     """From those of its stretches."""
-    first, *rest = translations
+    first, *rest = translations = [translation for _, translation in parts]
+    if rest and any(translation.sentences for translation in translations):
+        sentences = [each for part, translation in parts for each in translation.parts(plain(part.passage.items))]
+    else:
+        sentences = list(first.sentences)
     for following in rest:
         first = replace(following.after(first), items=[*first.items, *following.items], alternatives=())
-    return replace(first, text=passage.write(first.items)) if rest else first
+    return replace(first, text=passage.write(first.items), sentences=sentences) if rest else first

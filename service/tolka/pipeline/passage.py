@@ -68,6 +68,7 @@ class Passage:
     wrapped: bool = False  # Whether a line break may be there only because the line was full.
     count: int | None = None  # For a plural form: a number that its placeholder might stand for.
     positional: bool = False  # Whether its program takes numbered printf arguments, such as %2$d.
+    keeps_formatting: bool = False  # Whether a sentence gains no first capital or full stop that its source lacks.
 
     @property
     def size(self) -> int:

@@ -59,8 +59,10 @@ class Pipeline:
     def check(self, request: Request) -> None:
         """Refuse a pair or a model that is not installed. For `auto`, a target that nothing is known of."""
         routes = self._catalogue.routes
-        if not request.detects:
-            routes.hops(request.source, request.target, request.model)
+        if not request.detects or request.usual:
+            routes.hops(
+                request.usual if request.detects and request.usual else request.source, request.target, request.model
+            )
         elif not closest(request.target, routes.languages()):
             routes.hops(PIVOT, request.target, request.model)
 
@@ -126,7 +128,7 @@ class Pipeline:
             raise refusals[0]
         owned = groupby(range(len(parts)), lambda index: parts[index].owner)
         return [
-            replace(as_one(passages[owner], [results[index] for index in indices]), detected=found[owner])
+            replace(as_one(passages[owner], [(parts[at], results[at]) for at in indices]), detected=found[owner])
             for owner, indices in owned
         ]
 
@@ -153,6 +155,8 @@ class Pipeline:
         terms = request.glossary.over(terms) if request.glossary else terms
         if len(hops) == 1:
             return await self._hop(hops[0], passages, request, terms, memory.recall if memory else None)
+        if progress := request.progress:
+            request = replace(request, progress=lambda characters: progress(characters / 2))
         unwritten = [replace(passage, write=plain) for passage in passages]
         firsts = await self._hop(
             hops[0], unwritten, replace(request, alternatives=0), terms, memory.carry if memory else None
@@ -192,7 +196,7 @@ class Pipeline:
     ) -> tuple[list[SplitPassage], list[Masked]]:
         if not request.accepted:  # Before the work, by a low estimate of its sentences.
             model.engine.scheduler.check_room(request.client, _size(passages) // 1000)
-        parts = [SplitPassage(passage, pair, terms) for passage in passages]
+        parts = [SplitPassage(passage, pair, terms, request.by_sentence) for passage in passages]
         limit = self._max_sentences and max(self._max_sentences, BLOCK_SENTENCES * request.accepted)
         if limit and (count := sum(part.count for part in parts)) > limit:
             raise InputError(f"The request has {count} sentences, and the limit is {limit}")
@@ -210,11 +214,16 @@ class Pipeline:
         if not request.accepted:
             model.engine.scheduler.check_room(request.client, len(sentences))
         with model.engine.queue(request.client, len(sentences)) as queue:
-            outcomes = iter(await self._translate_sentences(sentences, model, options, queue))
+            outcomes = iter(await self._translate_sentences(sentences, model, options, queue, request))
         return [list(islice(outcomes, part.count)) for part in parts]
 
     async def _translate_sentences(
-        self, sentences: Sequence[Masked], model: LoadedModel, options: SentenceOptions, queue: TaskQueue
+        self,
+        sentences: Sequence[Masked],
+        model: LoadedModel,
+        options: SentenceOptions,
+        queue: TaskQueue,
+        request: Request,
     ) -> list[Outcome]:
         """Each sentence waits for its own searches, so repairs share batches with all else."""
         outcomes, window = dict[int, Outcome](), asyncio.Semaphore(self._window)
@@ -223,6 +232,8 @@ class Pipeline:
             queue.expected -= 1
             outcomes[index] = await SentenceTranslator(options, model.engine, queue).translate(sentences[index])
             window.release()
+            if request.progress:
+                request.progress(len(sentences[index].text))
 
         try:
             async with asyncio.TaskGroup() as group:

@@ -1,6 +1,6 @@
 """What a caller asks for, and what it gets."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from tolka.engine.search import Hypothesis
@@ -24,6 +24,8 @@ class Request:
     usual: str | None = None  # With `auto`, the language of the file that the passages are from.
     client: str = ""  # Clients share the queue and the workers fairly.
     accepted: bool = False  # Whether it is a further part of work under way, which a full queue does not refuse.
+    by_sentence: bool = False  # Whether each translation of plain text is to have its `sentences`.
+    progress: Callable[[float], object] | None = None  # Told the source characters of each finished sentence.
 
     def __post_init__(self) -> None:
         for name, value, low, high in (
@@ -39,6 +41,19 @@ class Request:
 
 
 @dataclass(frozen=True)
+class Sentence:
+    """A part of a translation. What only lies between sentences has no `source`."""
+
+    text: str
+    source: str = ""
+    confidence: float = 1.0
+    warnings: tuple[str, ...] = ()
+
+    def after(self, first: "Sentence") -> "Sentence":
+        return Sentence(self.text, first.source, min(first.confidence, self.confidence), first.warnings + self.warnings)
+
+
+@dataclass(frozen=True)
 class Translation:
     """`warnings` describe the damage that is left in `text`. `repairs` has the kind of each fault that was mended."""
 
@@ -50,11 +65,18 @@ class Translation:
     detected: Detection | None = None  # The source language, if it was not stated.
     confidence: float = 1.0  # From 0 to 1: that of its least sure sentence.
     items: Sequence[Item] = field(default=(), repr=False, compare=False)  # `text`, before its format wrote it.
+    sentences: Sequence[Sentence] = field(default=(), repr=False, compare=False)  # Their texts make up `text`.
+
+    def parts(self, source: str) -> Sequence[Sentence]:
+        """Its sentences, or all of it as one if they are not known."""
+        return self.sentences or [Sentence(self.text, source, self.confidence, self.warnings)]
 
     def after(self, first: "Translation") -> "Translation":
         """As the second half of a translation through another language."""
+        pairs = zip(first.sentences, self.sentences, strict=True) if len(first.sentences) == len(self.sentences) else ()
         return replace(
             self,
+            sentences=[second.after(own) for own, second in pairs],
             warnings=first.warnings + self.warnings,
             repairs=first.repairs + self.repairs,
             faults=first.faults + self.faults,

@@ -19,7 +19,7 @@ _BREAKS = r"\t-\r\x1c-\x1f\x85\u2028\u2029"
 _FIELD = regex.compile(rf"[^{_BREAKS}]+")
 _COLUMN_GAP = regex.compile(r"(?<=\S )  ")
 _WRAPPING = str.maketrans("\t\n\r\f", "    ")
-_AS_WORDS = str.maketrans({WORD_MASK: "X", DECORATION_MASK: " "})
+_AS_WORDS = str.maketrans({WORD_MASK: "Ǆ", DECORATION_MASK: " "})  # A capital that no rule takes for an initial.
 _WORD = regex.compile(rf"(?<![\p{{L}}\d])\p{{L}}++(?!\d)|{SYLLABIC.pattern}")
 # White space, decorations and list markers.
 _FRONT = regex.compile(rf"(?:[\s\ufeff{DECORATION_MASK}]+|[-–—*+#>|•=~,;:،؛]++(?=\s)|\(?\d{{1,3}}\)(?=\s))*+")

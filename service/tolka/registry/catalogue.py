@@ -36,6 +36,7 @@ class Catalogue:
     ) -> None:
         self._builder, self._offers, self._follows = builder, offers or {}, not names or offers is not None
         self.problems: list[str] = []
+        self.installing: Offer | None = None
         self._dropped: set[str] = set()  # Versions.
         self._lock = threading.Lock()
         self._named = self._opened(names, builder.open)
@@ -68,7 +69,17 @@ class Catalogue:
     def install(self, name: str) -> None:
         """If it is on offer."""
         if name in self._offers:
-            self._builder.run(self._offers[name].install)
+            self.installing = self._offers[name]
+            try:
+                self._builder.run(self.installing.install)
+            finally:
+                self.installing = None
+
+    def pending(self) -> list[Offer]:
+        """The offers that a request for their pair would install."""
+        bundles, routes = self.bundles, self.routes
+        waiting = [(name, offer) for name, offer in self._offers.items() if name not in bundles]
+        return [each for name, each in waiting if name in [hop.model for hop in routes.hops(each.source, each.target)]]
 
     def drop(self, bundle: Bundle, error: ModelError) -> None:
         """For damage that shows only when a model is loaded."""

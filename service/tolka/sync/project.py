@@ -8,11 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tolka.documents.files import naming, read_file, read_original
+from tolka.documents.files import read_file, read_original
 from tolka.documents.formats import ARCHIVES, FORMAT_OF, LOCALES, format_of
 from tolka.documents.markdown.anchors import linked_anchors
 from tolka.documents.options import FileOptions
-from tolka.errors import InputError
+from tolka.errors import InputError, naming
 from tolka.sync import archives, keyed, prose
 from tolka.sync.chunks import chunked
 from tolka.sync.lock import Lock

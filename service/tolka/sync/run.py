@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from tolka.documents.files import naming
+from tolka.errors import naming
 from tolka.pipeline.passage import Passage
 from tolka.pipeline.request import Translation
 from tolka.sync.lock import Lock

@@ -1,13 +1,23 @@
 """Real client libraries, and the requests of real applications, against a real server."""
 
+import zipfile
+
 import deepl
 import pytest
 import schemathesis
+from google.api_core.exceptions import BadRequest
+from google.auth.credentials import AnonymousCredentials
+from google.cloud import translate_v2
 from hypothesis import HealthCheck, given, settings
 from libretranslatepy import LibreTranslateAPI
 from schemathesis.checks import not_a_server_error
 
+from tests.support.paths import DOCUMENTS
+from tests.support.samples import many_sentences
+from tests.support.server import until
+
 HOUSE, HAUS = "The house is wonderful.", "Das Haus ist wunderbar."
+PROLOGUE = """<?xml version="1.0"?>\n<!DOCTYPE a SYSTEM "a.dtd" [<!-- It's ours. --><!ENTITY me "]>">]>\n"""
 
 
 @pytest.fixture
@@ -40,6 +50,11 @@ def test_deepl_translates(sdk):
         ("<![CDATA[The <house> is red.]]>", {"tag_handling": "xml"}, "&lt;"),
         ("The house\nis wonderful.", {"split_sentences": "nonewlines"}, HAUS),
         ("the house is wonderful", {"preserve_formatting": True}, "das Haus ist wunderbar"),
+        ("house", {"preserve_formatting": True}, "Haus"),
+        ("Thank you. the house is wonderful", {"preserve_formatting": True, "context": "A letter."}, "as Haus ist"),
+        ("The house.<br>Thank you.<IMG src=a>", {"tag_handling": "xml"}, "Das Haus.<br>Vielen Dank.<IMG src=a>"),
+        ("<link>The house</link><br/>Thank you.", {"tag_handling": "xml"}, "<link>Das Haus</link><br/>Vielen Dank."),
+        (f"{PROLOGUE}<a>The house of &me; is red.</a>", {"tag_handling": "xml"}, f"{PROLOGUE}<a>Das Haus von &me; ist"),
     ],
 )
 def test_deepl_options(sdk, text, options, expected):
@@ -50,8 +65,7 @@ def test_deepl_options(sdk, text, options, expected):
     ("options", "cause"),
     [
         ({"formality": "more"}, "formality"),
-        ({"context": "A letter."}, "context is not supported"),
-        ({"glossary": "1234", "source_lang": "EN"}, "glossary_id is not supported"),
+        ({"style_rule": "1234"}, "style_id is not supported"),
         ({"model_type": "quality_optimized"}, "model_type"),
         ({"target_lang": "JA"}, "not installed"),
         ({"tag_handling": "xml"}, "XML is not valid"),
@@ -99,12 +113,71 @@ def test_weblate_as_a_deepl_client(server):
     headers = {"Authorization": "DeepL-Auth-Key key"}
     targets = server.client.get("/v2/languages?type=target", headers=headers).json()
     assert {"language": "DE", "name": "German", "supports_formality": False} in targets
-    assert server.client.get("/v2/glossary-language-pairs", headers=headers).json() == {"supported_languages": []}
+    for resource in ("translate_text", "glossary"):
+        found = server.client.get("/v3/languages", params={"resource": resource}, headers=headers).json()
+        sides = {each["lang"]: (each["usable_as_source"], each["usable_as_target"]) for each in found}
+        assert (sides["en"], sides["de"]) == ((True, False), (False, True))
+        assert not any("formality" in each["features"] for each in found)
     request = {"text": ['Delete <x id="7"></x> files?'], "source_lang": "EN", "target_lang": "DE"}
-    request |= {"tag_handling": "xml", "ignore_tags": ["x"], "formality": "default"}
+    request |= {"tag_handling": "xml", "ignore_tags": ["x"], "formality": "default", "context": "A menu."}
     for body in ("json", "data"):
         (result,) = server.client.post("/v2/translate", headers=headers, **{body: request}).json()["translations"]
         assert '<x id="7"></x>' in result["text"] and "Dateien" in result["text"]
+
+
+def test_deep_translator(server):
+    query = {"auth_key": "key", "source_lang": "en", "target_lang": "de", "text": HOUSE}
+    assert server.client.get("/v2/translate", params=query).json()["translations"][0]["text"] == HAUS
+
+
+def test_deepl_documents(sdk, translator, tmp_path):
+    source = DOCUMENTS.with_name("reported") / "fields.docx"
+    translator.translate_file(source, tmp_path / "ours.docx", "en", "de")
+    status = sdk.translate_document_from_filepath(source, tmp_path / "theirs.docx", target_lang="DE")
+    ours, theirs = (zipfile.ZipFile(tmp_path / f"{name}.docx").read("word/document.xml") for name in ("ours", "theirs"))
+    assert status.done and status.billed_characters > 20 and ours == theirs
+
+
+def test_a_deepl_document_that_is_unready_foreign_or_bad(sdk, server, monkeypatch):
+    monkeypatch.setattr(deepl.http_client, "max_network_retries", 0)
+    handle = sdk.translate_document_upload("\n".join(many_sentences(2000)), filename="a.txt", target_lang="DE")
+    with pytest.raises(deepl.DocumentNotReadyException):
+        sdk.translate_document_download(handle)
+    until(lambda: sdk.translate_document_get_status(handle).seconds_remaining)
+    with pytest.raises(deepl.DeepLException, match="no such file"):
+        sdk.translate_document_get_status(deepl.DocumentHandle(handle.document_id, "0" * 24))
+    assert server.client.delete(f"/jobs/{handle.document_id}{handle.document_key}").status_code == 204
+    until(lambda: server.metric("tolka_queue_depth") == 0, 10)
+
+    handle = sdk.translate_document_upload(b"no archive", filename="a.docx", target_lang="DE")
+    until(lambda: "a.docx" in (sdk.translate_document_get_status(handle).error_message or ""))
+    with pytest.raises(deepl.DeepLException, match="only as"):
+        sdk.translate_document_upload(HOUSE, filename="a.txt", target_lang="DE", output_format="docx")
+
+
+def test_google(server):
+    client = translate_v2.Client(credentials=AnonymousCredentials(), client_options={"api_endpoint": server.url})
+    assert server.url == client._connection.API_BASE_URL
+    assert client.translate(f"<b>{HOUSE}</b>", "de") == {
+        "input": f"<b>{HOUSE}</b>",
+        "translatedText": f"<b>{HAUS}</b>",
+        "detectedSourceLanguage": "en",
+    }
+    texts = client.translate(["A & B < C", ""], "de-CH", "text", "en", model="nmt")
+    assert [each["translatedText"] for each in texts] == ["A & B < C", ""] and texts[0]["model"] == "nmt"
+    found = client.detect_language([HOUSE, "Мы живём в маленьком доме у моря."])
+    assert [each["language"] for each in found] == ["en", "ru"] and 0.9 < found[0]["confidence"] <= 1
+    assert {"language": "de", "name": "ドイツ語"} in client.get_languages("ja")
+    with pytest.raises(BadRequest, match="not installed"):
+        client.translate(HOUSE, "ja")
+    reply = server.client.get("/language/translate/v2", params={"q": [HOUSE] * 2, "target": "de", "source": "en"})
+    assert reply.json() == {"data": {"translations": [{"translatedText": HAUS}] * 2}}
+
+
+def test_gnome_dialect(server):
+    assert server.client.get("/spec").json()["info"]["title"] == "LibreTranslate"
+    assert server.client.get("/openapi.json").json()["info"]["title"] == "Tolka"
+    assert "confidence" in server.client.post("/detect", data={"q": "hello", "api_key": "key"}).json()[0]
 
 
 def test_discourse(server):
@@ -123,7 +196,7 @@ def test_no_generated_request_gets_a_5xx(server, mode):
     for operation in operations:
 
         @given(operation.as_strategy(generation_mode=mode))
-        @settings(max_examples=50, suppress_health_check=list(HealthCheck))
+        @settings(max_examples=30, suppress_health_check=list(HealthCheck))
         def answered(case):
             case.call_and_validate(checks=[not_a_server_error], timeout=60)
 

@@ -7,6 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import deepl
 import pytest
+from google.api_core.exceptions import Forbidden
+from google.auth import api_key
+from google.cloud import translate_v2
 from starlette.testclient import TestClient
 
 from tests.support.samples import many_sentences
@@ -45,7 +48,7 @@ def unanswered(server, texts):
     return connection
 
 
-@pytest.mark.parametrize(("key", "status"), [(KEY, 200), (None, 400), ("", 400), ("sesame", 403), (["ö"], 403)])
+@pytest.mark.parametrize(("key", "status"), [(f" {KEY}\n", 200), (None, 400), ("", 400), ("sesame", 403), (["ö"], 403)])
 def test_a_key_is_needed(guarded, key, status):
     for route in ("/translate", "/detect"):
         assert guarded.client.post(route, json=REQUEST | {"api_key": key}).status_code == status
@@ -61,6 +64,22 @@ def test_deepl_keys(guarded):
     assert "Dank" in deepl.DeepLClient(KEY, server_url=guarded.url).translate_text("Thank you.", target_lang="DE").text
     with pytest.raises(deepl.AuthorizationException):
         deepl.DeepLClient("sesame", server_url=guarded.url).get_usage()
+
+
+def test_google_keys(guarded):
+    def client(key):
+        return translate_v2.Client(credentials=api_key.Credentials(key), client_options={"api_endpoint": guarded.url})
+
+    assert "Dank" in client(KEY).translate("Thank you.", "de")["translatedText"]
+    with pytest.raises(Forbidden, match="Invalid API key"):
+        client("sesame").get_languages()
+    statuses = [guarded.client.get("/language/translate/v2/languages", params=each) for each in ({"key": KEY}, {})]
+    assert [each.status_code for each in statuses] == [200, 403]
+
+
+def test_gnome_dialect_knows_the_refusals_by_their_words(guarded):
+    errors = [guarded.client.post("/detect", data={"q": "hello", "api_key": key}).json()["error"] for key in ("", "a")]
+    assert errors == ["Please contact the server operator to obtain an API key", "Invalid API key"]
 
 
 def test_each_key_has_its_own_rate(guarded):

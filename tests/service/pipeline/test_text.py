@@ -66,6 +66,13 @@ def test_the_default_model_translates(translator, target, word):
     assert word in result.text and not result.warnings
 
 
+@pytest.mark.parametrize("kept", ["https://example.org/night", "{place}", "help@example.org"])
+def test_a_sentence_may_end_in_protected_text(translator, kept):
+    sources = [f"Please book three days ahead at {kept}.", "Bikes go free."]
+    (result,) = translator.translate([" ".join(sources)], "en", "de", by_sentence=True)
+    assert [each.source for each in result.sentences if each.source] == sources
+
+
 def test_white_space_survives(translator):
     first, second, both = translator.translate(
         ["The water is cold.", "We are leaving.", "  The water is cold.   We are leaving.\r\n\r\n\tWe are leaving. \n"],

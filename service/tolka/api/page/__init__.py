@@ -2,14 +2,11 @@
 
 from collections.abc import Awaitable, Callable
 from importlib.resources import files
+from pathlib import PurePath
 
 from fastapi import APIRouter, Response
 
-FILES = {
-    "/": ("index.html", "text/html"),
-    "/page.css": ("page.css", "text/css"),
-    "/page.js": ("page.js", "text/javascript"),
-}
+KINDS = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -19,8 +16,10 @@ HEADERS = {
 
 def routes() -> APIRouter:
     router = APIRouter(include_in_schema=False)
-    for path, (name, kind) in FILES.items():
-        router.add_api_route(path, _serving((files(__name__) / name).read_bytes(), kind), methods=["GET", "HEAD"])
+    for file in files(__name__).iterdir():
+        if kind := KINDS.get(PurePath(file.name).suffix):
+            path = "/" if file.name == "index.html" else f"/page/{file.name}"
+            router.add_api_route(path, _serving(file.read_bytes(), kind), methods=["GET", "HEAD"])
     return router
 
 
