@@ -20,7 +20,7 @@ ENTRYPOINT ["tolka"]
 CMD ["serve"]
 
 FROM base AS cuda
-RUN pip uninstall --yes onnxruntime && pip install 'onnxruntime-gpu[cuda,cudnn]'
+RUN pip uninstall --yes onnxruntime && pip install 'onnxruntime-gpu[cuda,cudnn]==1.32.0'
 ENV TOLKA_DEVICE=cuda NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER 10001
 

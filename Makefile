@@ -24,7 +24,7 @@ test: .venv-dev/installed
 	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/pip install --editable .
 	$(@D)/bin/pip uninstall --yes onnxruntime
-	$(@D)/bin/pip install 'onnxruntime-gpu[cuda,cudnn]'
+	$(@D)/bin/pip install 'onnxruntime-gpu[cuda,cudnn]==1.32.0'
 	touch $@
 
 .venv-dev/installed: pyproject.toml

@@ -148,7 +148,7 @@ def measure(name: str, case: Case, prefix: str, model: str) -> None:
 @click.option("--lines", type=int, help="In place of each case's own.")
 def main(names: Sequence[str], model: str, beams: Sequence[int], lines: int | None, **prefixes: str | None) -> None:
     """Print the cases NAMES, or all, as a Markdown table. One whose corpus or device is lacking is skipped."""
-    from tolka.engine.graphs import choose_device
+    from tolka.engine.devices import choose_device
 
     cores = sorted(os.sched_getaffinity(0))
     packages = ", ".join(f"{name} {version(name)}" for name in ("tolka", "onnxruntime", "ctranslate2", "sacrebleu"))

@@ -10,7 +10,7 @@ from typing import Any, Self, TypedDict, Unpack
 from tolka.documents.files import read_file, write_file
 from tolka.documents.options import FileOptions
 from tolka.documents.texts import read_texts
-from tolka.engine.graphs import choose_device
+from tolka.engine.devices import choose_device
 from tolka.memories import Memories
 from tolka.pipeline.detection import Detection, detector_for
 from tolka.pipeline.glossary import Glossary

@@ -8,6 +8,7 @@ from typing import Any, get_args
 import click
 
 from tolka.cli.common import setting
+from tolka.engine.devices import DEVICES
 from tolka.pipeline.glossary import read_terms
 from tolka.registry.settings import BATCH_ROWS, CACHE_TOKENS
 from tolka_models.graph.plan import Precision
@@ -40,7 +41,7 @@ def engine_settings(command: Callable[..., None]) -> Any:
         setting("--batch-rows", type=POSITIVE, default=BATCH_ROWS, help="Decoder rows a lane and worker."),
         setting("--workers", type=POSITIVE, help="Decoding threads.  [default: one a core, or one on a GPU]"),
         setting("--precision", type=click.Choice(get_args(Precision)), help="[default: int8; float32 on a GPU]"),
-        setting("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto"),
+        setting("--device", type=click.Choice(DEVICES), default="auto"),
         home_setting,
     ):
         command = option(command)

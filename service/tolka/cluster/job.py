@@ -73,7 +73,7 @@ class RayJob:
             yield from (part for part in _parts(file.passages()) if not self._path(part).exists())
 
     def _translate(self, parts: Iterator[list[str]]) -> None:
-        gpus, resources = int(self._options.get("device") == "cuda"), ray.cluster_resources()
+        gpus, resources = int(self._options.get("device") in ("cuda", "webgpu")), ray.cluster_resources()
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         actors = int(resources.get("GPU", 0) if gpus else sum(node.get("CPU", 0) // self._cpus for node in nodes))
         if not actors:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnxruntime as ort
 
+from tolka.engine.devices import exclusive, on_device
 from tolka.engine.graphs import Graphs
 from tolka.engine.kernels.attention import attend
 from tolka.engine.kernels.shortlist import OutputTables, best_words
@@ -144,54 +145,76 @@ class WholeRunner(Runner):
 
     def __init__(self, graphs: Graphs, slots: int, max_sentences: int) -> None:
         super().__init__(graphs, slots, max_sentences)
-        element = np.float16 if self.plan.precision == "float16" else np.float32
-        self._pools = [
-            ort.OrtValue.ortvalue_from_numpy(np.zeros(self._pool_shape, element), graphs.device)
-            for _ in range(self.plan.layers)
-        ]
-        self._states = {
-            name: ort.OrtValue.ortvalue_from_numpy(zeros, graphs.device) for name, zeros in self._states.items()
-        }
+        zeros = np.zeros(self._pool_shape, np.float16 if self.plan.precision == "float16" else np.float32)
+        self._pools = [on_device(zeros, graphs.device) for _ in range(self.plan.layers)]
+        self._states = {name: on_device(zeros, graphs.device) for name, zeros in self._states.items()}
+        self._sources: dict[str, ort.OrtValue] = {}
 
     def rest(self) -> None:
         """The pools are of fixed size, and stay on the device."""
+        self._sources = {}
 
     def _encode(self, forward: ForwardPass) -> None:
-        self._run(self.plan.encoder[0], forward, {})
+        """The sources are laid out anew only here. That of a sentence that has ended keeps its place until then."""
+        (encoder,), self._sources = self.plan.encoder, {}
+        self._running, sources = self._slots.running()
+        self._lengths = sources.counts
+        new, lengths = np.unique(forward.sentence_ids, return_counts=True)
+        inputs = _by_sentence(forward.sentence_ids, new) | {
+            "lengths": lengths.astype(np.int32),
+            "sources": sources.slots,
+        }
+        outputs = {name: self.graphs.device for name in encoder.outputs if name.startswith("source_")}
+        self._sources = self._run(encoder, forward, inputs, outputs)
 
     def _decode(self, forward: ForwardPass, count: int) -> Choices:
-        device = self.graphs.device
-        outputs = {"words": "cpu", "log_probs": "cpu", "alignment": "cpu"}
-        outputs |= {f"new_{name}": device for name in self._states}
-        words, log_probs, alignment, *states = self._run(self.plan.decoder[0], forward, outputs)
-        self._states = dict(zip(self._states, states, strict=True))
-        best = (value.numpy()[:, :count].copy() for value in (words, log_probs))
-        return Choices(next(best), next(best), alignment.numpy().copy())
-
-    def _run(self, subgraph: Subgraph, forward: ForwardPass, outputs: Mapping[str, str]) -> list[ort.OrtValue]:
-        """The named outputs, each on the device given for it."""
-        inputs = forward.inputs | {
-            "slots": forward.slots,
+        inputs = _by_sentence(forward.sentence_ids, self._running) | {
+            "lengths": self._lengths,
             "history": forward.own.slots,
             "future": forward.future.slots,
             "future_lengths": forward.future.counts,
-            "sources": forward.source.slots,
-            "source_lengths": forward.source.counts,
         }
+        outputs = dict.fromkeys(Choices._fields, "cpu") | {f"new_{name}": self.graphs.device for name in self._states}
+        results = self._run(self.plan.decoder[0], forward, inputs, outputs)
+        self._states = {name: results[f"new_{name}"] for name in self._states}
+        widths = count, count, forward.source.slots.shape[1]
+        return Choices(
+            *(results[name].numpy()[:, :width].copy() for name, width in zip(Choices._fields, widths, strict=True))
+        )
+
+    def _run(
+        self, subgraph: Subgraph, forward: ForwardPass, inputs: dict[str, Array], outputs: Mapping[str, str]
+    ) -> dict[str, ort.OrtValue]:
+        """The named outputs, each on the device given for it."""
+        inputs, kept = inputs | forward.inputs | {"slots": forward.slots}, self._states | self._sources
         session = self.graphs.sessions[subgraph.file]
-        binding = session.io_binding()
-        for name in inputs.keys() & subgraph.inputs:
-            binding.bind_cpu_input(name, inputs[name])
-        for name in self._states.keys() & subgraph.inputs:
-            binding.bind_ortvalue_input(name, self._states[name])
-        for name, device in outputs.items():
-            binding.bind_output(name, device)
-        for layer, pool in enumerate(self._pools):
-            binding.bind_ortvalue_input(f"cache_{layer}", pool)
-            if f"new_cache_{layer}" in subgraph.outputs:
-                binding.bind_ortvalue_output(f"new_cache_{layer}", pool)
-        session.run_with_iobinding(binding)
-        return list(binding.get_outputs()[: len(outputs)])
+        with exclusive(self.graphs.device):
+            binding = session.io_binding()
+            for name in inputs.keys() & subgraph.inputs:
+                binding.bind_cpu_input(name, inputs[name])
+            for name in kept.keys() & subgraph.inputs:
+                binding.bind_ortvalue_input(name, kept[name])
+            for name, device in outputs.items():
+                binding.bind_output(name, device)
+            for layer, pool in enumerate(self._pools):
+                if f"new_cache_{layer}" in subgraph.outputs:
+                    binding.bind_ortvalue_input(f"cache_{layer}", pool)
+                    binding.bind_ortvalue_output(f"new_cache_{layer}", pool)
+            session.run_with_iobinding(binding)
+            return dict(zip(outputs, binding.get_outputs(), strict=False))
+
+
+def _by_sentence(sentence_ids: Array, sentences: Array) -> dict[str, Array]:
+    """Rows in a table with a line for each of `sentences`, which are in order. Row 0 fills what is left of it.
+
+    For the sentence_ids [7, 2, 7] and the sentences [2, 7], members = [[1, 0], [0, 2]] and places = [2, 0, 3].
+    """
+    lines = np.searchsorted(sentences, sentence_ids)
+    sizes, order = np.bincount(lines, minlength=len(sentences)), np.argsort(lines, kind="stable")
+    members, places = np.zeros((len(sentences), sizes.max()), np.int32), np.empty(len(lines), np.int32)
+    filled = np.arange(members.shape[1]) < sizes[:, None]
+    members[filled], places[order] = order, np.flatnonzero(filled)
+    return {"members": members, "places": places}
 
 
 def make_runner(graphs: Graphs, slots: int, max_sentences: int) -> Runner:

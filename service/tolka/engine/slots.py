@@ -40,6 +40,7 @@ class Step:
 class ForwardPass:
     """One pass through the encoder or the decoder, with an entry a row."""
 
+    sentence_ids: Array
     inputs: dict[str, Array]  # The graphs' inputs that are not about the cache.
     slots: Array  # Where this row's keys and values go.
     own: Keys  # This row's sequence, itself included.
@@ -77,7 +78,7 @@ class SlotManager:
         self._source_lengths[sentence_ids] = lengths
         keys = self._source_keys(owners)
         inputs = {"tokens": np.concatenate(sources).astype(np.int32), "positions": positions}
-        return ForwardPass(inputs, slots, keys, keys, keys)
+        return ForwardPass(owners, inputs, slots, keys, keys, keys)
 
     def step(self, step: Step) -> ForwardPass:
         """The decoder's pass."""
@@ -89,10 +90,16 @@ class SlotManager:
         inputs = {name: getattr(step, name) for name in ("tokens", "positions", "parents", "directions")}
         source = self._source_keys(step.sentence_ids)
         free_the_rest(self._owners, (own.slots, source.slots, self._future.slots))
-        return ForwardPass(inputs, slots, own, source, self._future)
+        return ForwardPass(step.sentence_ids, inputs, slots, own, source, self._future)
 
     def release(self, sentence_id: int) -> None:
         self._owners[self._owners == sentence_id] = FREE
+        self._source_lengths[sentence_id] = 0
+
+    def running(self) -> tuple[Array, Keys]:
+        """The ids of all sentences, in order, and their sources."""
+        sentence_ids = np.flatnonzero(self._source_lengths).astype(np.int32)
+        return sentence_ids, self._source_keys(sentence_ids)
 
     def _partner_keys(self, own: Keys, parents: Array, partners: Array) -> Keys:
         keys, alone = Keys(own.slots[partners], own.counts[partners]), partners == ENDED

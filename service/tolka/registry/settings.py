@@ -5,7 +5,7 @@ from typing import get_args
 
 import joblib
 
-from tolka.engine.graphs import Device
+from tolka.engine.devices import Device
 from tolka.errors import InputError
 from tolka_models.graph.plan import Form, Precision
 

@@ -1,32 +1,38 @@
-"""The graphs for CUDA. The tests that need a GPU skip without one."""
+"""The graphs for GPUs. WebGPU runs them on Chromium's software driver if there is no GPU; CUDA's tests then skip."""
+
+import json
+import os
+from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime as ort
 import pytest
 from onnx import TensorProto
 from onnx.reference import ReferenceEvaluator
 
 from tests.support.architectures import OPTIONS, RESCORED, SOURCES, TOLERANCES, targets_for
-from tests.support.samples import SENTENCES
-from tests.support.tiny import forced_steps, network_log_probs, tiny_model
-from tolka import Translator
-from tolka.engine.graphs import Graphs, choose_device
+from tests.support.samples import PAIRS, SENTENCES
+from tests.support.tiny import forced_steps, network_log_probs, search_all, tiny_model
+from tolka import DeviceError, Translator
+from tolka.engine import devices
+from tolka.engine.devices import choose_device
+from tolka.engine.graphs import Graphs
+from tolka.engine.search import Task
 from tolka_models.graph.export import export
 
-needs_gpu = pytest.mark.skipif(choose_device("auto") != "cuda", reason="There is no GPU")
+SOFTWARE_DRIVER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
 
 FLOATS = {TensorProto.FLOAT, TensorProto.FLOAT16}
 NUMBERS = FLOATS | {TensorProto.INT32, TensorProto.INT64}
-MOVERS = (
-    "Cast Concat ConstantOfShape Gather GatherElements Identity Reshape ScatterElements ScatterND Shape Slice Split"
-)
+MOVERS = "Cast Concat ConstantOfShape Flatten Gather GatherElements Identity Reshape ScatterElements ScatterND Shape Slice Split"
 # The types of each operator's data at opset 17, by ONNX Runtime's docs/OperatorKernels.md (commit 008eeb96).
 CUDA_KERNELS = {
     operator: types
     for operators, types in (
         (f"{MOVERS} Squeeze Transpose Unsqueeze", NUMBERS | {TensorProto.BOOL}),
         ("Add Div Equal Greater Less Max Min Mul Pow ReduceMax ReduceSum Sub TopK Where", NUMBERS),
-        ("Erf LayerNormalization MatMul ReduceLogSumExp ReduceMean Relu Sigmoid Softmax Sqrt Sum Tanh", FLOATS),
+        ("Erf LayerNormalization MatMul ReduceLogSumExp ReduceMean Relu Sigmoid Softmax Sqrt Tanh", FLOATS),
         ("Range", NUMBERS - {TensorProto.FLOAT16}),
     )
     for operator in operators.split()
@@ -55,6 +61,8 @@ def test_float16_survives_a_stream_past_its_range(tmp_path):
         (folder := tmp_path / precision).mkdir()
         export(model, "whole", precision, folder)
         inputs = {"tokens": np.int32(SOURCES[1]), "positions": np.arange(7, dtype=np.int32), "slots": np.arange(7)}
+        inputs |= dict.fromkeys(("members", "sources"), inputs["positions"][None])
+        inputs |= {"places": inputs["positions"], "lengths": np.int32([7])}
         inputs |= {f"cache_{layer}": np.zeros((7, 64), precision) for layer in range(2)}
         values = ReferenceEvaluator(onnx.load(folder / "encoder.onnx")).run(None, inputs, intermediate=True)
         assert max(np.max(value) for name, value in values.items() if name.startswith("Add")) > 65504
@@ -63,20 +71,88 @@ def test_float16_survives_a_stream_past_its_range(tmp_path):
     np.testing.assert_allclose(caches["float16"], caches["float32"], atol=0.02)
 
 
-@needs_gpu
+@pytest.fixture(scope="module", params=["webgpu", "cuda"])
+def gpu(request):
+    with pytest.MonkeyPatch.context() as patch:
+        if SOFTWARE_DRIVER.exists() and "VK_ICD_FILENAMES" not in os.environ:
+            patch.setenv("VK_ICD_FILENAMES", str(SOFTWARE_DRIVER))
+            patch.setenv("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "1")
+        try:
+            yield choose_device(request.param)
+        except DeviceError as error:
+            if request.param == "webgpu" and SOFTWARE_DRIVER.exists():
+                raise
+            pytest.skip(str(error))
+
+
+@pytest.fixture
+def profiled(monkeypatch, tmp_path):
+    """Gives the nodes that a session has run: each one's operator, provider and bytes of output."""
+
+    def options(make=ort.SessionOptions):
+        made = make()
+        made.enable_profiling, made.profile_file_prefix = True, str(tmp_path / f"profile-{id(made)}")
+        return made
+
+    def nodes(session):
+        events = [
+            each["args"] for each in json.loads(Path(session.end_profiling()).read_text()) if each["cat"] == "Node"
+        ]
+        return [
+            (each["op_name"], each["provider"], int(each["output_size"])) for each in events if "output_size" in each
+        ]
+
+    monkeypatch.setattr(ort, "SessionOptions", options)
+    return nodes
+
+
 @pytest.mark.parametrize("precision", ["float32", "float16"])
 @pytest.mark.parametrize("options", OPTIONS.values(), ids=OPTIONS)
-def test_steps_on_a_gpu_equal_the_network(options, precision, tmp_path):
-    model, targets = tiny_model(**options), targets_for(options)
+def test_steps_on_a_gpu_equal_the_network_and_stay_there(gpu, options, precision, tmp_path, profiled):
+    model, targets = tiny_model(**{"pvq": RESCORED} | options), targets_for(options)
     export(model, "whole", precision, tmp_path)
-    expected = network_log_probs(model, SOURCES, targets)
-    for i, position, words, log_probs in forced_steps(Graphs(tmp_path, "cuda"), SOURCES, targets):
-        # CUDA multiplies float32 as TF32, which has float16's digits.
+    expected, graphs = network_log_probs(model, SOURCES, targets), Graphs(tmp_path, gpu)
+    for i, position, words, log_probs in forced_steps(graphs, SOURCES, targets):
         np.testing.assert_allclose(log_probs, expected[i, position, words], atol=TOLERANCES["float16"])
+    on_host = [
+        size
+        for kind, provider, size in profiled(graphs.sessions["decoder.onnx"])
+        if "CPU" in provider or kind == "MemcpyToHost"
+    ]
+    assert max(on_host, default=0) <= len(targets) * graphs.plan.shortlist * 8
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
-def test_the_default_model_translates_in_float16(device):
-    with Translator(workers=1, device=device, precision="float16", cache_tokens=1024) as translator:
+def work(profiled, folder, sentences, side):
+    """The largest value that one side's graph makes, for so many sources of 64 tokens at a beam of 4."""
+    graphs = Graphs(folder, "cpu")
+    search_all(graphs, [Task((5,) * 64, 2, beam=4)] * sentences)
+    return max(size for kind, _, size in profiled(graphs.sessions[f"{side}.onnx"]) if kind != "ScatterND")
+
+
+def test_the_encoder_is_linear_in_the_batch_and_a_step_copies_no_source(profiled, tmp_path):
+    export(tiny_model(**OPTIONS["t5"]), "whole", "float32", tmp_path)
+    assert work(profiled, tmp_path, 8, "encoder") <= 4 * work(profiled, tmp_path, 2, "encoder")
+    assert work(profiled, tmp_path, 8, "decoder") < 8 * 64 * 32 * 4  # The bytes of one layer's source keys.
+
+
+def test_a_gpu_translates_as_the_cpu_does(gpu, checkpoint):
+    texts, folder = list(PAIRS), checkpoint("marian")[0]
+    with Translator(folder, device=gpu, cache_tokens=2048) as translator:
+        assert [result.text for result in translator.translate(texts, "de", "en")] == list(PAIRS.values())
+
+
+def test_the_default_model_translates_in_float16():
+    with Translator(workers=1, device="cpu", precision="float16", cache_tokens=1024) as translator:
         results = translator.translate(["The house is wonderful.", SENTENCES[0]], "en", "de")
     assert [result.text for result in results] == ["Das Haus ist wunderbar.", "Guten Morgen."]
+
+
+def test_a_device_whose_kernels_fail_is_not_chosen_and_nothing_is_printed(monkeypatch, capsys):
+    def no_kernel(*arguments):
+        raise RuntimeError("no kernel image is available for execution on the device")
+
+    monkeypatch.setitem(devices.PROVIDERS, "cuda", "CPUExecutionProvider")
+    monkeypatch.setattr(ort, "preload_dlls", lambda: print("Loading"))
+    assert choose_device("auto") == "cuda"
+    monkeypatch.setattr(ort.InferenceSession, "run", no_kernel)
+    assert choose_device("auto") == "cpu" and capsys.readouterr().out == ""
