@@ -7,3 +7,8 @@ Shape legend for the whole project:
     D  model width        H  heads               E  head width        I  H·E
     K  PVQ clusters       X  exclusive dims      N  shortlisted words
 """
+
+import os
+
+# ONNX Runtime's official builds report usage to Microsoft unless this is set before they load.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

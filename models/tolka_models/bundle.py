@@ -261,4 +261,6 @@ class Bundle:
 
 @cache
 def _package_version() -> str:
-    return "".join(sha256(path) for path in sorted(Path(__file__).parent.rglob("*.py")))
+    import onnxruntime  # Which optimises the graphs.
+
+    return str(onnxruntime.__version__) + "".join(map(sha256, sorted(Path(__file__).parent.rglob("*.py"))))

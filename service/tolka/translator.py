@@ -11,18 +11,16 @@ from tolka.documents.files import read_file, write_file
 from tolka.documents.options import FileOptions
 from tolka.documents.texts import read_texts
 from tolka.engine.devices import choose_device
-from tolka.memories import Memories
-from tolka.pipeline.detection import Detection, detector_for
+from tolka.pipeline.detection import Detection
 from tolka.pipeline.glossary import Glossary
-from tolka.pipeline.loop import BackgroundLoop, Pending
+from tolka.pipeline.loop import Pending
 from tolka.pipeline.passage import Passage
-from tolka.pipeline.pipeline import Pipeline
 from tolka.pipeline.request import DecodedText, Request, Translation
 from tolka.pipeline.streams import translate_stream
+from tolka.processes.group import ProcessGroup
+from tolka.processes.runtime import Setup, Status
 from tolka.registry.builder import Builder, PathName
-from tolka.registry.catalogue import Catalogue
 from tolka.registry.loaded import LoadedModel
-from tolka.registry.manager import ModelManager
 from tolka.registry.offers import offers_for
 from tolka.registry.settings import RunSettings
 from tolka_models.bundle import SearchDefaults
@@ -52,6 +50,7 @@ class Translator:
         model: PathName | Sequence[PathName] | None = None,
         workers: int | None = None,
         *,
+        processes: int | None = 1,
         device: str = "auto",
         home: PathName | None = None,
         languages: str | Sequence[str] = (),
@@ -63,21 +62,27 @@ class Translator:
         **settings: Any,
     ) -> None:
         run, builder = RunSettings(choose_device(device), workers=workers, **settings), Builder(home, build_in_child)
-        self.device = run.device
-        self.catalogue = Catalogue(builder, _listed(model or []), offers_for(languages, model_index, builder))
-        self._models = ModelManager(self.catalogue, builder, run)
-        sources = tuple(self.catalogue.routes.sources())
-        memories = Memories(_listed(memory), lambda texts: detector_for(sources, None).pooled(texts))
-        self._pipeline = Pipeline(self.catalogue, self._models, run, glossaries or {}, memories, repair)
-        self._loop = BackgroundLoop()
-        self._close: Callable[[], object] = weakref.finalize(self, _close, self._models, self._loop)
-        if self.catalogue.loads_at_start:
-            self._loop.submit(self._models.load_what_fits()).result()
+        shares, offers = run.in_processes(processes), offers_for(languages, model_index, builder)
+        setup = Setup(builder, _listed(model or []), offers, glossaries or {}, _listed(memory), repair)
+        self._group = ProcessGroup(setup, shares)
+        self._close: Callable[[], object] = weakref.finalize(self, self._group.close)
+        self.device, self.catalogue = run.device, self._group.local.catalogue
+        self._pipeline, self._loop = self._group.local.pipeline, self._group.local.loop
+        if processes:
+            self.start_processes()
+
+    def start_processes(self) -> None:
+        """With `processes` None, they would otherwise start once there has been much work."""
+        self._loop.submit(self._group.start()).result()
 
     @property
     def models(self) -> dict[str, LoadedModel]:
-        """Those in memory now."""
-        return self._models.loaded
+        """Those in this process's memory now."""
+        return self._group.local.models.loaded
+
+    def status(self) -> Future[Status]:
+        """Of all its processes together."""
+        return self._loop.submit(self._group.status())
 
     @property
     def pairs(self) -> list[tuple[str, str]]:
@@ -127,7 +132,7 @@ class Translator:
     ) -> Iterator[tuple[Passage, Translation]]:
         """The passages of one file, each with its translation, as they become ready."""
         request = self._request(source, target, beam, progress=progress, **options)
-        return translate_stream(passages, request, self.detect, self._submit, stop)
+        return translate_stream(passages, request, self.detect, self._submit, lambda: len(self._group.working), stop)
 
     def translate_file(
         self,
@@ -191,13 +196,8 @@ class Translator:
         return request
 
     def _submit(self, passages: Sequence[Passage], request: Request) -> Pending[list[Translation]]:
-        return Pending(self._loop.submit(self._pipeline.translate(passages, request)), self)
+        return Pending(self._loop.submit(self._group.translate(passages, request)), self)
 
 
 def _listed(names: PathName | Sequence[PathName]) -> Sequence[PathName]:
     return [names] if isinstance(names, str | os.PathLike) else names
-
-
-def _close(models: ModelManager, loop: BackgroundLoop) -> None:
-    loop.close()
-    models.close()

@@ -106,7 +106,7 @@ def test_a_replaced_bundle_gets_new_graphs(tmp_path):
     assert results[0].text != results[1].text
 
 
-@pytest.mark.parametrize("file", ["weights.bin", "tables.safetensors", "plan.json", "checksum"])
+@pytest.mark.parametrize("file", ["encoder-01.weights.bin", "exact_table.npy", "plan.json", "checksum"])
 def test_damaged_graphs_are_rebuilt(tmp_path, file):
     bundle = Bundle(make_once(tmp_path / "bundle", tiny_model(width=128).write))
     path = graphs_for(bundle, "cut", "int8", Store(tmp_path)) / file

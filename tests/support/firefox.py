@@ -133,7 +133,7 @@ def _padded(pieces, size):
     return proto.SerializeToString()
 
 
-def _previous(targets):
+def previous(targets):
     return torch.nn.functional.pad(targets[:, :-1], (1, 0)).masked_fill(targets == PAD, PAD)
 
 
@@ -145,7 +145,7 @@ def _trained(spec, sources, targets):
         weight.data *= 0.2 if name.endswith(("output.weight", "down.weight")) else 1
     optimizer = torch.optim.Adam(network.parameters(), 0.3 / spec.width / spec.encoder_layers, (0.8, 0.98), fused=True)
     for _ in range(400):
-        logits = network.logits(network(sources, _previous(targets)))
+        logits = network.logits(network(sources, previous(targets)))
         losses = torch.nn.functional.cross_entropy(logits.mT, targets, ignore_index=PAD, reduction="none")
         if losses.max() < 0.25:
             return network
@@ -166,7 +166,7 @@ def activation_peaks(network, batches):
     linears = [(name, module) for name, module in network.named_modules() if isinstance(module, torch.nn.Linear)]
     hooks = [module.register_forward_pre_hook(lambda _, x, name=name: note(name, *x)) for name, module in linears]
     for sources, targets in batches:
-        note("output", network(sources, _previous(targets)))
+        note("output", network(sources, previous(targets)))
     for hook in hooks:
         hook.remove()
     return peaks

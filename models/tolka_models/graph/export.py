@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from tolka_models.bundle import Model
 from tolka_models.graph.cut import CutLayers
 from tolka_models.graph.nodes import Nodes
-from tolka_models.graph.plan import PLAN, TABLES, Form, Plan, Precision
+from tolka_models.graph.packing import pack
+from tolka_models.graph.plan import PLAN, Form, Plan, Precision
 from tolka_models.graph.products import Float16Products, FloatProducts, Int8Products
 from tolka_models.graph.whole import WholeLayers
-from tolka_models.weights import write_weights
 
 
 def export(model: Model, form: Form, precision: Precision, folder: Path) -> None:
@@ -31,6 +33,8 @@ def export(model: Model, form: Form, precision: Precision, folder: Path) -> None
         encoder=encoder,
         decoder=decoder,
     )
-    if layers.tables:
-        write_weights(folder / TABLES, layers.tables)
+    if form == "cut":
+        pack(folder)
+        for name, table in layers.tables.items():
+            np.save(folder / f"{name}.npy", np.ascontiguousarray(table))
     (folder / PLAN).write_text(plan.model_dump_json(indent=1), encoding="utf-8")

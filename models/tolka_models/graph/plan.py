@@ -8,7 +8,6 @@ Form = Literal["cut", "whole"]
 Precision = Literal["int8", "float16", "float32"]
 
 PLAN = "plan.json"
-TABLES = "tables.safetensors"
 VECTOR_WIDTH = 16  # Heads and clusters are padded to a multiple of this, for the kernels' vectors.
 SMALLEST_SCALE = 1e-20
 NEVER = -1e30  # The score of a banned word or a masked key.

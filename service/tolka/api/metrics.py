@@ -3,13 +3,13 @@
 import time
 from collections.abc import Iterator
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, SummaryMetricFamily
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tolka.pipeline.checks import FaultKind
 from tolka.pipeline.request import Translation
-from tolka.translator import Translator
+from tolka.processes.runtime import Status
 
 COUNTERS = {
     "sentences": "Sentences translated",
@@ -20,8 +20,8 @@ COUNTERS = {
 
 
 class Metrics:
-    def __init__(self, translator: Translator) -> None:
-        self._translator = translator
+    def __init__(self) -> None:
+        self._status = Status({})
         self.registry = CollectorRegistry()
         self.registry.register(self)
         ProcessCollector(registry=self.registry)
@@ -44,19 +44,22 @@ class Metrics:
             for kind in kinds:
                 counter.labels(kind).inc()
 
+    def text(self, status: Status) -> bytes:
+        self._status = status
+        return generate_latest(self.registry)
+
     def collect(self) -> Iterator[Metric]:
         """Read the workers' own counts, so that decoding pays nothing for metrics."""
         queue = GaugeMetricFamily("tolka_queue_depth", "Sentences waiting for a worker", labels=["model"])
         batch = SummaryMetricFamily("tolka_batch_size", "Rows in a decoder step", labels=["model"])
         hits = CounterMetricFamily("tolka_cache_hits", "Searches that the sentence cache saved", labels=["model"])
         counters = {key: CounterMetricFamily(f"tolka_{key}", text, labels=["model"]) for key, text in COUNTERS.items()}
-        for name, model in self._translator.models.items():
-            counts = [worker.counts for worker in model.engine.workers]
-            queue.add_metric([name], model.engine.scheduler.waiting)
-            hits.add_metric([name], model.engine.cache.hits)
-            batch.add_metric([name], sum(count.steps for count in counts), sum(count.rows for count in counts))
+        for name, counts in self._status.counts.items():
+            queue.add_metric([name], counts["waiting"])
+            hits.add_metric([name], counts["cache_hits"])
+            batch.add_metric([name], counts["steps"], counts["rows"])
             for key, counter in counters.items():
-                counter.add_metric([name], sum(getattr(count, key) for count in counts))
+                counter.add_metric([name], counts[key])
         yield from (queue, batch, hits, *counters.values())
 
 

@@ -1,13 +1,10 @@
 """A server's process: its settings, and how it stops."""
 
-import sys
 from contextlib import suppress
 from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
-
-SWITCH_SECONDS = 0.0005  # A decoder step takes the GIL dozens of times, and must not wait long for a request's parsing.
 
 
 class Server(uvicorn.Server):
@@ -22,7 +19,6 @@ class Server(uvicorn.Server):
 
 
 def run_server(app: FastAPI, host: str, port: int, root_path: str) -> None:
-    sys.setswitchinterval(SWITCH_SECONDS)
     allow_many_connections()
     with suppress(KeyboardInterrupt):
         Server(app, host=host, port=port, root_path=root_path).run()

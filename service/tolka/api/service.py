@@ -51,7 +51,7 @@ class Call:
 class Service:
     def __init__(self, translator: Translator, settings: ServerSettings) -> None:
         self.translator, self.settings = translator, settings
-        self.metrics, self.access = Metrics(translator), Access(settings)
+        self.metrics, self.access = Metrics(), Access(settings)
         self.characters: Counter[str] = Counter()  # Translated since the start, by account.
         self.in_progress = Quota(settings.max_requests, "requests in progress")
         self._arrivals = Arrivals(max(settings.max_requests, MIN_ARRIVALS))

@@ -1,13 +1,15 @@
 """What is loaded, and how it is doing."""
 
+import asyncio
 from typing import Literal
 
 from fastapi import APIRouter, HTTPException, Response
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel
 
 from tolka.api.schemas import error_replies
 from tolka.api.service import Service
+from tolka.processes import runtime
 from tolka_models.bundle import Bundle
 from tolka_models.languages import language_pairs
 
@@ -44,28 +46,31 @@ def routes(service: Service) -> APIRouter:
         """The models that requests can use. Sizes are those of the stored bundle."""
         return [_info(bundle, name in translator.models) for name, bundle in translator.catalogue.bundles.items()]
 
+    async def healthy() -> runtime.Status:
+        if (status := await asyncio.wrap_future(translator.status())).problem:
+            raise HTTPException(503, status.problem)
+        return status
+
     @router.get("/health")
     async def health() -> Status:
-        """503 when a decode worker has died or is stuck."""
-        for name, model in translator.models.items():
-            if not model.engine.alive:
-                raise HTTPException(503, f"{name}: {model.engine.scheduler.stopped}")
+        """503 when a decode worker or a process has died or is stuck."""
+        await healthy()
         return Status()
 
     @router.get("/ready")
     async def ready() -> Status:
         """503 when the service is not healthy or is too busy even for a new client."""
-        for name, model in translator.models.items():
-            if model.engine.scheduler.full:
-                raise HTTPException(503, f"The queue of {name} is full")
+        if full := (await healthy()).full:
+            raise HTTPException(503, f"The queue of {min(full)} is full")
         if service.in_progress.full:
             raise HTTPException(503, "The most requests are in progress")
-        return await health()
+        return Status()
 
     @router.get("/metrics", response_class=Response)
     async def prometheus() -> Response:
         """Metrics in Prometheus's text format."""
-        return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+        status = await asyncio.wrap_future(translator.status())
+        return Response(service.metrics.text(status), media_type=CONTENT_TYPE_LATEST)
 
     return router
 

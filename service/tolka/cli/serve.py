@@ -1,5 +1,6 @@
 """`tolka serve`."""
 
+import sys
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ from tolka.cli.options import (
 )
 from tolka.registry.settings import MODEL_MEMORY
 from tolka.translator import Translator
+
+SWITCH_SECONDS = 0.0005  # A decoder step takes the GIL dozens of times, and must not wait long for a request's parsing.
 
 
 @click.command(cls=Command)
@@ -61,7 +64,9 @@ def serve(host: str, port: int, root_path: str, glossary: tuple[str, ...], **opt
         options["allowed_host"] = (*options["allowed_host"], host)
     options["glossary_store"] = _glossary_store(options["glossary_store"], options["home"])
     settings = ServerSettings(**{field.name: options.pop(field.name) for field in fields(ServerSettings)})
+    sys.setswitchinterval(SWITCH_SECONDS)
     with Translator(**options, glossaries=glossaries, build_in_child=True) as translator:
+        translator.start_processes()
         run_server(create_app(translator, settings), host, port, root_path)
 
 

@@ -65,6 +65,7 @@ def translate(file: Path, output: Path | None, ray: str | None, glossary: tuple[
         raise click.UsageError("--ray, or a folder, needs both FILE and -o OUT")
     files = _tables(file, output) if output and file.is_dir() else [(file, output)]
     if ray and output:
+        del engine["processes"]  # Ray has its own.
         warnings = _on_ray(ray, output.resolve(), files, options, request | engine)
     else:
         warnings = _alone(files, options, request, engine, review)

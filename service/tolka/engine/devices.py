@@ -44,13 +44,15 @@ def choose_device(wanted: str) -> Device:
     return device
 
 
-def open_session(path: Path, device: Device) -> ort.InferenceSession:
+def open_session(path: Path, device: Device, is_optimised: bool = False) -> ort.InferenceSession:
     _share_one_arena()
     options, providers = ort.SessionOptions(), [PROVIDERS[device]]
     options.intra_op_num_threads = 1  # Workers are the parallelism.
     options.enable_mem_pattern = False  # It would plan anew for every row count.
     options.log_severity_level = ERRORS_ONLY
     options.add_session_config_entry("session.use_env_allocators", "1")
+    if is_optimised:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     with exclusive(device):
         if device == "webgpu":
             options.add_provider_for_devices([_webgpu()], {"enableInt64": "1"})

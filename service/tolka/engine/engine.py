@@ -1,32 +1,32 @@
-"""One model's workers and their queue: tasks in, hypotheses out."""
+"""One model's queue and batches: tasks in, hypotheses out."""
 
-import threading
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
 
+from tolka.engine.batch import Batch
 from tolka.engine.cache import ResultCache
 from tolka.engine.graphs import Graphs
+from tolka.engine.pool import WorkerPool
 from tolka.engine.runners import MAX_SOURCE, make_runner
-from tolka.engine.scheduler import Capacity, Scheduler, TaskQueue
+from tolka.engine.scheduler import Capacity, Lane, Scheduler, TaskQueue
 from tolka.engine.search import Hypothesis, Search, Task
-from tolka.engine.worker import Worker
+from tolka.engine.worker import Workload
 from tolka.errors import InputError
 from tolka_models.positions import MAX_POSITIONS
 from tolka_models.tokenizer import SpecialTokens
 
-STUCK_SECONDS = 120
-
 
 class Engine:
-    """Searches tasks on `workers` threads that share the graphs. `lane` is the size of each batch."""
+    """Searches tasks on the workers of `pool`, which share the graphs. `lane` is the size of each batch."""
 
     def __init__(
         self,
         graphs: Graphs,
         special: SpecialTokens,
-        workers: int,
+        pool: WorkerPool,
         lane: Capacity,
         max_waiting: int | None = None,
         cache_bytes: int = 0,
@@ -34,23 +34,24 @@ class Engine:
         def new_search() -> Search:
             return Search(make_runner(graphs, lane.slots, lane.rows), special)
 
-        self._lane, self._directions = lane, graphs.plan.directions
-        self._closing, self._stuck = threading.Event(), False
-        self.cache = ResultCache(cache_bytes)
-        self.scheduler = Scheduler(workers, max_waiting)
-        self.workers = [Worker(number, self.scheduler, self.cache, new_search, lane) for number in range(workers)]
+        self._pool, self._lane, self._directions = pool, lane, graphs.plan.directions
+        self.cache, self.scheduler = ResultCache(cache_bytes), Scheduler(pool.changed, max_waiting)
+        batches = [{kind: Batch(new_search, kind, lane, self.cache) for kind in Lane} for _ in pool.workers]
+        self._workload = Workload(self.scheduler, batches)
+        pool.add(self._workload)
         try:
-            for worker in self.workers:
-                worker.start()
             self.search_all([Task((special.end,), max_length=1)])  # Loads the kernels.
-            threading.Thread(target=self._watch, name="tolka-watchdog", daemon=True).start()
         except BaseException:
             self.close()
             raise
 
-    @property
-    def alive(self) -> bool:
-        return not self.scheduler.stopped and all(worker.is_alive() for worker in self.workers)
+    def counts(self) -> Counter[str]:
+        """Its batches' Counts together, with the sentences that are `waiting` and the `cache_hits`."""
+        counts = Counter(waiting=self.scheduler.waiting, cache_hits=self.cache.hits)
+        for own in self._workload.batches:
+            for batch in own.values():
+                counts.update(vars(batch.counts))
+        return counts
 
     @contextmanager
     def queue(self, client: str, sentences: int) -> Iterator[TaskQueue]:
@@ -81,25 +82,8 @@ class Engine:
             return [future.result() for future in [self.search(queue, task) for task in tasks]]
 
     def close(self) -> None:
-        """Fail what is unfinished and end the workers."""
-        self._closing.set()
-        self.scheduler.close()
-        for worker in self.workers:
-            if worker.is_alive() and worker is not threading.current_thread():
-                worker.join(0 if self._stuck else STUCK_SECONDS)
-
-    def _watch(self) -> None:
-        """Counts its own ticks, not the clock's, so that a paused process does not seem stuck."""
-        turns: list[float | None] = [None] * len(self.workers)
-        ticks = [0] * len(self.workers)
-        while not self._stuck and not self._closing.wait(STUCK_SECONDS / 20):
-            last, turns = turns, [worker.turn_started for worker in self.workers]
-            ticks = [
-                count + 1 if now and now == then else 0 for count, now, then in zip(ticks, turns, last, strict=True)
-            ]
-            self._stuck = max(ticks) >= 20
-        if self._stuck:
-            self.scheduler.close(f"The engine has stopped, because a step took over {STUCK_SECONDS} s")
+        """Fail what is unfinished."""
+        self._pool.remove(self._workload)
 
     def _checked(self, task: Task) -> Task:
         if task.beam % self._directions:  # Each direction takes half the beam, so an odd one is rounded up.

@@ -2,15 +2,13 @@
 
 from pathlib import Path
 
+import numpy as np
 import onnxruntime as ort
-from safetensors.numpy import load_file
 
 from tolka.engine.devices import Device, open_session
-from tolka.engine.kernels.vectors import aligned
 from tolka.errors import DeviceError
 from tolka_models.errors import DamagedError, describe
-from tolka_models.graph.plan import PLAN, TABLES, Plan
-from tolka_models.spec import Array
+from tolka_models.graph.plan import PLAN, Plan
 
 
 class Graphs:
@@ -18,18 +16,26 @@ class Graphs:
         self.device = device
         ort.disable_telemetry_events()  # For a program that loaded ONNX Runtime before Tolka.
         try:
-            self.plan = Plan.model_validate_json((folder / PLAN).read_bytes())
-            tables = load_file(folder / TABLES) if self.plan.form == "cut" else {}
-            self.tables = {name: _aligned_copy(table) for name, table in tables.items()}
+            self.plan = read_plan(folder)
+            # Mapped, on a cache line, and writable in name, since Numba would compile anew for read-only arrays.
+            self.tables = {path.stem: np.asarray(np.load(path, "c")) for path in folder.glob("*.npy")}
             subgraphs = (*self.plan.encoder, *self.plan.decoder)
-            self.sessions = {subgraph.file: open_session(folder / subgraph.file, device) for subgraph in subgraphs}
+            self.sessions = {
+                each.file: open_session(folder / each.file, device, self.plan.form == "cut") for each in subgraphs
+            }
         except DeviceError:
             raise
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise DamagedError(f"Cannot open {folder}: {describe(error)}") from error
 
+    def shrink_arena(self) -> None:
+        """ONNX Runtime gives the host's memory back only at the end of a run."""
+        if self.plan.form == "cut":
+            options, first = ort.RunOptions(), self.plan.encoder[0]
+            options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+            inputs = {name: self.tables.get(name, np.zeros(1, np.int32)) for name in first.inputs}
+            self.sessions[first.file].run(None, inputs, options)
 
-def _aligned_copy(table: Array) -> Array:
-    copy: Array = aligned(table.size, table.ravel()).reshape(table.shape)
-    copy[...] = table
-    return copy
+
+def read_plan(folder: Path) -> Plan:
+    return Plan.model_validate_json((folder / PLAN).read_bytes())

@@ -71,21 +71,13 @@ class CutRunner(Runner):
         self._output = OutputTables(*(graphs.tables[name] for name in OutputTables._fields))
         self._no_bias = np.zeros((1, self.plan.heads), np.float32)
         self._heads, self._aligning = (0,) * self.plan.heads, graphs.tables["aligning_heads"]
-        self._allocate()
+        self.rest()
 
-    def _allocate(self) -> None:
+    def rest(self) -> None:
         shape, heads = (self.plan.layers, *self._pool_shape), self.plan.heads
         self._pools = aligned(math.prod(shape), np.empty(0, self.plan.precision)).reshape(shape)
         # Apart, each is too small for NumPy to ask for huge pages, of which it would use a sliver.
         self._scales = [aligned(shape[1] * 2 * heads, self._no_bias).reshape(shape[1], -1) for _ in self._pools]
-
-    def rest(self) -> None:
-        self._allocate()
-        # ONNX Runtime shrinks its arena only at the end of a run.
-        options, first = ort.RunOptions(), self.plan.encoder[0]
-        options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
-        inputs = {name: self.graphs.tables.get(name, np.zeros(1, np.int32)) for name in first.inputs}
-        self.graphs.sessions[first.file].run(None, inputs, options)
 
     def _encode(self, forward: ForwardPass) -> None:
         self._run(self.plan.encoder, forward, NO_ALIGNMENT)

@@ -1,6 +1,5 @@
-"""Which task runs next, and on which worker. It holds no tensors."""
+"""Which of a model's tasks runs next. It holds no tensors."""
 
-import math
 import threading
 from collections import Counter, deque
 from concurrent.futures import Future, InvalidStateError
@@ -35,13 +34,13 @@ class Capacity:
     slots: int
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class QueuedTask:
     """Cancelling `future` drops the task, waiting or running."""
 
     task: Task
-    lane: Lane
     future: Future[list[Hypothesis]] = field(default_factory=Future)
+    has_ended: bool = False  # Every step asks it of every task, and the future would take a lock.
 
     def finish(self, result: list[Hypothesis] | Exception) -> None:
         with suppress(InvalidStateError):
@@ -70,15 +69,14 @@ class _Client:
 class Scheduler:
     """What all workers draw from. In each lane the client that has had least goes next, and its requests take turns."""
 
-    def __init__(self, workers: int, max_waiting: int | None) -> None:
+    def __init__(self, changed: threading.Condition, max_waiting: int | None) -> None:
         self._max_waiting = max_waiting
         self._queues: set[TaskQueue] = set()
         self._lanes: dict[Lane, dict[str, _Client]] = {lane: {} for lane in Lane}
-        self._queued = 0
+        self.queued = 0
         self._unfinished: dict[Future[list[Hypothesis]], QueuedTask] = {}
-        self._running = [0] * workers
-        self._changed = threading.Condition()
-        self.stopped = ""  # Why, once it has.
+        self._changed = changed
+        self._stopped = ""  # Why, once it has.
 
     @property
     def waiting(self) -> int:
@@ -106,48 +104,56 @@ class Scheduler:
             self._queues.discard(queue)
 
     def put(self, queue: TaskQueue, task: Task, urgent: bool) -> Future[list[Hypothesis]]:
-        queued = QueuedTask(task, queue.lane)
+        queued = QueuedTask(task)
         with self._changed:
-            if self.stopped:
-                raise EngineError(self.stopped)
+            if self._stopped:
+                raise EngineError(self._stopped)
             self._unfinished[queued.future] = queued
-            queued.future.add_done_callback(self._unfinished.pop)
+            queued.future.add_done_callback(self._note_end)
             if not queue.waiting:
                 clients = self._lanes[queue.lane]
                 if queue.client not in clients:
                     clients[queue.client] = _Client(min((each.served for each in clients.values()), default=0))
                 clients[queue.client].queues.append(queue)
             (queue.waiting.appendleft if urgent else queue.waiting.append)(queued)
-            self._queued += 1
+            self.queued += 1
             self._changed.notify_all()
         return queued.future
 
-    def take(
-        self, worker: int, running: int, free: dict[Lane, Capacity], wait: float | None
-    ) -> list[QueuedTask] | None:
-        """Tasks for a worker that has `running` already. An idle one waits up to `wait` s. None means stop."""
-        with self._changed:
-            self._running[worker] = running
-            if not self._changed.wait_for(lambda: running or self.stopped or self._is_wanted(worker), wait):
-                return []
-            if self.stopped:
-                return None
-            share = math.ceil((self._queued + sum(self._running)) / len(self._running)) - running
-            taken: list[QueuedTask] = []
-            for lane, capacity in free.items():
-                self._fill(taken, self._lanes[lane], capacity, share)
-            self._running[worker] += len(taken)
-            if taken and not running and self._queued:
-                self._changed.notify_all()  # The next idle worker's turn has come.
-            return taken
+    def has(self, lane: Lane) -> bool:
+        return bool(self._lanes[lane])
 
-    def close(self, cause: str = "The engine has stopped") -> None:
+    def take(self, lane: Lane, free: Capacity, most: int) -> list[QueuedTask]:
+        """The next tasks that fit. The caller holds `changed`."""
+        clients, taken = self._lanes[lane], list[QueuedTask]()
+        rows, slots, tokens = free.rows, free.slots, 0
+        while clients and len(taken) < most and tokens < ENCODER_TOKENS:
+            client = min(clients.values(), key=lambda client: client.served)
+            queue = client.queues[0]
+            if not (queued := queue.waiting[0]).has_ended:
+                task = queued.task
+                if rows <= 0 or task.slots > slots:
+                    break
+                rows, slots, tokens = rows - task.beam, slots - task.slots, tokens + len(task.source)
+                client.served += task.slots
+                taken.append(queued)
+            self.queued -= 1
+            client.queues.popleft().waiting.popleft()
+            if queue.waiting:
+                client.queues.append(queue)
+            elif not client.queues:
+                del clients[queue.client]
+        return taken
+
+    def close(self, cause: str) -> None:
         """Fail every task that has not ended."""
         with self._changed:
-            self.stopped = self.stopped or cause
-            self._changed.notify_all()
+            self._stopped = self._stopped or cause
         for queued in self._unfinished.copy().values():
-            queued.finish(EngineError(self.stopped))
+            queued.finish(EngineError(self._stopped))
+
+    def _note_end(self, future: Future[list[Hypothesis]]) -> None:
+        self._unfinished.pop(future).has_ended = True
 
     def _held(self, lane: Lane) -> Counter[str]:
         held: Counter[str] = Counter()
@@ -159,26 +165,3 @@ class Scheduler:
 
     def _admits(self, client: str, lane: Lane, sentences: int) -> bool:
         return self._max_waiting is None or admits(self._held(lane), client, sentences, self._max_waiting)
-
-    def _is_wanted(self, worker: int) -> bool:
-        """Idle workers start in order, so that light work stays on one core, whose caches hold its weights."""
-        return bool(self._queued) and all(self._running[:worker])
-
-    def _fill(self, taken: list[QueuedTask], clients: dict[str, _Client], free: Capacity, share: int) -> None:
-        rows, slots, tokens = free.rows, free.slots, 0
-        while clients and len(taken) < share and tokens < ENCODER_TOKENS:
-            client = min(clients.values(), key=lambda client: client.served)
-            queue = client.queues[0]
-            if not (queued := queue.waiting[0]).future.done():
-                task = queued.task
-                if rows <= 0 or task.slots > slots:
-                    return
-                rows, slots, tokens = rows - task.beam, slots - task.slots, tokens + len(task.source)
-                client.served += task.slots
-                taken.append(queued)
-            self._queued -= 1
-            client.queues.popleft().waiting.popleft()
-            if queue.waiting:
-                client.queues.append(queue)
-            elif not client.queues:
-                del clients[queue.client]

@@ -1,118 +1,153 @@
-"""A thread that runs a batch for each lane: schedule, step, record."""
+"""A thread that serves every model: it draws tasks, picks a batch, and steps it."""
 
-import logging
+import math
 import threading
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from tolka.engine.cache import ResultCache
-from tolka.engine.scheduler import Capacity, Lane, QueuedTask, Scheduler
-from tolka.engine.search import Search
-from tolka.errors import EngineError
-from tolka_models.errors import describe
+from tolka.engine.batch import Batch
+from tolka.engine.scheduler import Lane, Scheduler
 
 REST_SECONDS = 1.0
 SHORT_SHARE = 3  # While both lanes have work, the short one gets this many times the bulk one's time.
+# How long a lane stays with one model, whose weights are then in the processor's caches, while others wait.
+SLICES = {Lane.SHORT: 0.02, Lane.BULK: 0.5}
 
-log = logging.getLogger("tolka")
+
+@dataclass(eq=False)
+class Workload:
+    """One model's queue, and each worker's batches for it."""
+
+    scheduler: Scheduler
+    batches: Sequence[dict[Lane, Batch]]
+    chosen: float = 0.0  # When a worker last turned to its bulk work.
+
+    def running(self) -> list[int]:
+        """How many of its sentences each worker has."""
+        return [sum(map(len, own.values())) for own in self.batches]
 
 
 @dataclass
-class Counts:
-    """Totals since the start. Only their worker writes them."""
+class SharedState:
+    """What a pool's workers have in common. `changed` guards it, and every workload's scheduler."""
 
-    steps: int = 0
-    rows: int = 0
-    sentences: int = 0
-    source_tokens: int = 0
-    target_tokens: int = 0
-    failed_batches: int = 0
+    changed: threading.Condition = field(default_factory=threading.Condition)
+    workloads: list[Workload] = field(default_factory=list)
+    workers: list["Worker"] = field(default_factory=list)
+    stopped: str = ""  # Why, once they have.
 
-
-@dataclass
-class _Batch:
-    search: Search
-    running: dict[int, QueuedTask] = field(default_factory=dict)  # By sentence id.
-    arriving: list[QueuedTask] = field(default_factory=list)
-
-    def __len__(self) -> int:
-        return len(self.running) + len(self.arriving)
+    def stop(self, cause: str = "The engine has stopped") -> None:
+        with self.changed:
+            self.stopped = self.stopped or cause
+            self.changed.notify_all()
+        for workload in self.workloads.copy():
+            workload.scheduler.close(self.stopped)
 
 
 class Worker(threading.Thread):
-    def __init__(
-        self, number: int, scheduler: Scheduler, cache: ResultCache, new_search: Callable[[], Search], lane: Capacity
-    ) -> None:
+    """Short requests of several models take turns. Bulk work, whose cache is large, is of one model at a time."""
+
+    def __init__(self, number: int, shared: SharedState) -> None:
         super().__init__(name=f"tolka-worker-{number}", daemon=True)
-        self.counts = Counts()
         self.turn_started: float | None = None  # None between turns.
-        self._number = number
-        self._scheduler = scheduler
-        self._cache = cache
-        self._new_search = new_search
-        self._lane = lane
-        self._batches = {lane: _Batch(new_search()) for lane in Lane}
+        self.busy = False
+        self.bulk: Workload | None = None  # Whose bulk work it has.
+        self._number, self._shared = number, shared
+        self._batches = {lane: deque[Batch]() for lane in Lane}  # Those whose cache takes memory, the next first.
+        self._slice_ends, self._last_turns = dict.fromkeys(Lane, 0.0), dict.fromkeys(Lane, 0.0)
         self._short_seconds = 0.0  # What the short lane may still use before the bulk one's next step.
 
     def run(self) -> None:
         try:
-            while (taken := self._take()) is not None:
-                for queued in taken:
-                    self._batches[queued.lane].arriving.append(queued)
+            while not self._shared.stopped:
+                if not self._draw(REST_SECONDS):
+                    self._rest()
+                    self._draw(None)
                 self._take_turn()
         finally:
-            self._scheduler.close()  # A dead worker must leave no caller waiting.
+            self._shared.stop()  # A dead worker must leave no caller waiting.
 
-    def _take(self) -> list[QueuedTask] | None:
-        """Wait for work, and give the last batches' memory back if none comes soon."""
-        running, free = sum(map(len, self._batches.values())), {lane: self._free(lane) for lane in Lane}
-        taken = self._scheduler.take(self._number, running, free, REST_SECONDS)
-        if taken == [] and not running:
-            for batch in self._batches.values():
-                batch.search.runner.rest()
-            return self._scheduler.take(self._number, 0, free, None)
-        return taken
+    def _draw(self, wait: float | None) -> bool:
+        """Take tasks. An idle worker waits up to `wait` s for some, and returns whether they came."""
+        shared = self._shared
+        with shared.changed:
+            was_busy = self.busy = any(map(any, self._batches.values()))
+            if not shared.changed.wait_for(lambda: self.busy or shared.stopped or self._is_wanted(), wait):
+                return False
+            waiting = [workload for workload in shared.workloads if workload.scheduler.queued]
+            shares = {workload: share for workload in waiting if (share := self._share(workload)) > 0}
+            bulk = self._next_bulk([workload for workload in waiting if workload.scheduler.has(Lane.BULK)], shares)
+            for workload, share in shares.items():
+                for lane in Lane if workload is bulk else [Lane.SHORT]:
+                    share -= self._fill(workload, lane, share)
+            if waiting and not was_busy:
+                shared.changed.notify_all()  # The next idle worker's turn has come.
+            return True
+
+    def _is_wanted(self) -> bool:
+        """Idle workers start in order, so that light work stays on one core, whose caches hold its weights."""
+        earlier = self._shared.workers[: self._number]
+        return all(worker.busy for worker in earlier) and any(each.scheduler.queued for each in self._shared.workloads)
+
+    def _share(self, workload: Workload) -> int:
+        """How many more of a model's sentences are this worker's. Those that have some, or are idle, share them."""
+        running, idle = workload.running(), [not worker.busy for worker in self._shared.workers]
+        if self.busy and not running[self._number] and any(idle):
+            return 0
+        sharing = sum(bool(count or idle[at] or at == self._number) for at, count in enumerate(running))
+        return math.ceil((workload.scheduler.queued + sum(running)) / sharing) - running[self._number]
+
+    def _next_bulk(self, waiting: Sequence[Workload], shares: dict[Workload, int]) -> Workload | None:
+        """Whose bulk tasks to take. Before it turns to another model, a worker takes none until its batch is empty."""
+        now, has_bulk = time.perf_counter(), any(self._batches[Lane.BULK])
+        if has_bulk and now < self._slice_ends[Lane.BULK]:
+            return self.bulk
+        others = [worker.bulk for worker in self._shared.workers if worker is not self and worker.busy]
+        wanted = [workload for workload in waiting if workload in shares or workload is self.bulk]
+        best = min(wanted, key=lambda workload: (others.count(workload), workload.chosen), default=None)
+        if has_bulk and best is not self.bulk:
+            return None
+        if best:
+            best.chosen, self._slice_ends[Lane.BULK] = now, now + SLICES[Lane.BULK]
+        self.bulk = best
+        return best
+
+    def _fill(self, workload: Workload, lane: Lane, share: int) -> int:
+        batch = workload.batches[self._number][lane]
+        taken = workload.scheduler.take(lane, batch.free(), share) if workload.scheduler.has(lane) else []
+        if taken:
+            self.busy = True
+            batch.arriving += taken
+            if batch not in self._batches[lane]:
+                self._batches[lane].append(batch)
+        return len(taken)
 
     def _take_turn(self) -> None:
-        short = self._batches[Lane.SHORT] and (self._short_seconds > 0 or not self._batches[Lane.BULK])
-        lane = Lane.SHORT if short else Lane.BULK
-        self.turn_started = start = time.perf_counter()
-        try:
-            self._advance(batch := self._batches[lane])
-        except Exception as error:
-            log.exception("A batch failed")
-            self.counts.failed_batches += 1
-            for queued in (*batch.running.values(), *batch.arriving):
-                queued.finish(EngineError(f"Translation failed: {describe(error)}"))
-            self._batches[lane] = _Batch(self._new_search())
-        self.turn_started, seconds = None, time.perf_counter() - start
-        self._short_seconds = self._short_seconds - seconds if short else SHORT_SHARE * seconds
+        short, bulk = (any(self._batches[lane]) for lane in Lane)
+        if short or bulk:
+            lane = Lane.SHORT if short and (self._short_seconds > 0 or not bulk) else Lane.BULK
+            self.turn_started = self._last_turns[lane] = start = time.perf_counter()
+            self._free(other for other in Lane if other is lane or start > self._last_turns[other] + REST_SECONDS)
+            if len(batches := self._batches[lane]) > 1 and start > self._slice_ends[lane]:
+                batches.rotate(-1)
+                self._slice_ends[lane] = start + SLICES[lane]
+            batches[0].advance()
+            self.turn_started, seconds = None, time.perf_counter() - start
+            self._short_seconds = self._short_seconds - seconds if lane is Lane.SHORT else SHORT_SHARE * seconds
 
-    def _advance(self, batch: _Batch) -> None:
-        search, running = batch.search, batch.running
-        if batch.arriving:
-            running.update(zip(search.admit([queued.task for queued in batch.arriving]), batch.arriving, strict=True))
-            batch.arriving = []
-        for sentence_id in [sentence_id for sentence_id, queued in running.items() if queued.future.done()]:
-            search.release(sentence_id)
-            del running[sentence_id]
-        if not running:
-            return
-        self.counts.steps += 1
-        self.counts.rows += len(search.row_sentence_ids)
-        for sentence_id, hypotheses in search.step().items():
-            queued = running[sentence_id]
-            self.counts.sentences += 1
-            self.counts.source_tokens += len(queued.task.source)
-            self.counts.target_tokens += len(hypotheses[0].tokens)
-            self._cache.put(queued.task, hypotheses)
-            running.pop(sentence_id).finish(hypotheses)
+    def _free(self, lanes: Iterable[Lane]) -> list[Batch]:
+        """Give back the memory of these lanes' empty batches."""
+        freed = []
+        for lane in lanes:
+            for batch in [batch for batch in self._batches[lane] if not batch]:
+                self._batches[lane].remove(batch)
+                batch.search.runner.rest()
+                freed.append(batch)
+        self.bulk = self.bulk if self._batches[Lane.BULK] else None
+        return freed
 
-    def _free(self, lane: Lane) -> Capacity:
-        batch = self._batches[lane]
-        rows = self._lane.rows - len(batch.search.row_sentence_ids)
-        # In bulk work, wait for some room: the encoder is more efficient on several sentences at once.
-        if batch.arriving or (lane is Lane.BULK and rows < self._lane.rows / 8):
-            return Capacity(0, 0)
-        return Capacity(rows, self._lane.slots - sum(queued.task.slots for queued in batch.running.values()))
+    def _rest(self) -> None:
+        for batch in self._free(Lane)[:1]:
+            batch.search.runner.graphs.shrink_arena()

@@ -198,7 +198,10 @@ class Pipeline:
             model.engine.scheduler.check_room(request.client, _size(passages) // 1000)
         parts = [SplitPassage(passage, pair, terms, request.by_sentence) for passage in passages]
         limit = self._max_sentences and max(self._max_sentences, BLOCK_SENTENCES * request.accepted)
-        if limit and (count := sum(part.count for part in parts)) > limit:
+        count = sum(part.count for part in parts)
+        if request.counted:
+            request.counted(count)
+        if limit and count > limit:
             raise InputError(f"The request has {count} sentences, and the limit is {limit}")
         return parts, [sentence for part in parts for sentence in part.cut(recall)]
 

@@ -26,6 +26,7 @@ class Request:
     accepted: bool = False  # Whether it is a further part of work under way, which a full queue does not refuse.
     by_sentence: bool = False  # Whether each translation of plain text is to have its `sentences`.
     progress: Callable[[float], object] | None = None  # Told the source characters of each finished sentence.
+    counted: Callable[[int], object] | None = None  # Told how many sentences a model is to get. It may refuse them.
 
     def __post_init__(self) -> None:
         for name, value, low, high in (

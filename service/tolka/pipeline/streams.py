@@ -14,18 +14,24 @@ from tolka.pipeline.request import Request, Translation
 
 BLOCK_TEXTS = 2048
 BLOCK_SIZE = 100_000  # As Passage counts it.
+READ_SECONDS = 0.05  # That a block may take to fill, while other processes could use it.
 
 Detect = Callable[[Sequence[str], str], list[Detection]]
 Submit = Callable[[Sequence[Passage], Request], Pending[list[Translation]]]
 
 
 def translate_stream(
-    texts: Iterable[Passage], request: Request, detect: Detect, submit: Submit, stop: Future[Any] | None
+    texts: Iterable[Passage],
+    request: Request,
+    detect: Detect,
+    submit: Submit,
+    processes: Callable[[], int],
+    stop: Future[Any] | None,
 ) -> Iterator[tuple[Passage, Translation]]:
     """Yield each text with its translation. A text never waits for input that has not arrived.
 
     Texts go to the workers in blocks of whatever has been read. The next block is submitted
-    while the last one drains, so the batches stay full. Two blocks are few enough never to be refused.
+    while the last one drains, so the batches stay full. Two blocks a process are few enough never to be refused.
     Another thread ends the stream, with a CancelledError, by giving `stop` a result.
     """
     if request.detects:
@@ -35,9 +41,9 @@ def translate_stream(
     running: list[tuple[list[Passage], Pending[list[Translation]]]] = []
     try:
         while running or not blocks.ended:
-            if block := blocks.take(wait=not running):
+            if block := blocks.take(None if not running else READ_SECONDS * (processes() > 1)):
                 running.append((block, submit(block, request)))
-            if len(running) > bool(block):
+            if len(running) >= (2 * processes() if block else 1):
                 if stop and stop in wait([stop, running[0][1].future], return_when=FIRST_COMPLETED).done:
                     raise CancelledError
                 yield from zip(running[0][0], running[0][1].result(), strict=True)
@@ -74,9 +80,12 @@ class _Blocks:
     def ended(self) -> bool:
         return not self._reading and not self._block
 
-    def take(self, wait: bool) -> list[Passage]:
+    def take(self, seconds: float | None) -> list[Passage]:
+        """What has been read, after waiting so long for a whole block. None waits for any text."""
         with self._changed:
-            self._changed.wait_for(lambda: self._block or not self._reading or not wait)
+            self._changed.wait_for(
+                lambda: not self._reading or (self._block if seconds is None else not self._has_room()), seconds
+            )
             block, self._block, self._size = self._block, [], 0
             self._changed.notify_all()
             return block

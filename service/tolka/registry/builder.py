@@ -3,12 +3,13 @@
 import logging
 import os
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from contextlib import closing, suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from tolka.engine.pool import WorkerPool
 from tolka.registry.loaded import LoadedModel
 from tolka.registry.settings import RunSettings
 from tolka_models.bundle import Bundle
@@ -67,5 +68,6 @@ def _graphs(bundle: Bundle, settings: RunSettings, store: Store) -> Path:
 def _compiled(bundle: Bundle, settings: RunSettings, store: Store) -> Path:
     """Running the graphs once puts their kernels into Numba's cache on disk."""
     graphs = _graphs(bundle, settings, store)
-    LoadedModel(bundle, graphs, replace(settings, workers=1)).engine.close()
+    with closing(WorkerPool(1)) as pool:
+        LoadedModel(bundle, graphs, settings, pool)
     return graphs

@@ -3,17 +3,17 @@
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from functools import partial
-from pathlib import Path
 from time import monotonic
 from typing import Any
 
-from tolka.errors import EngineError, OverloadedError
+from tolka.engine.pool import WorkerPool
+from tolka.errors import OverloadedError
 from tolka.registry.builder import Builder
 from tolka.registry.catalogue import Catalogue
-from tolka.registry.loaded import LoadedModel
+from tolka.registry.loaded import LoadedModel, footprint
 from tolka.registry.settings import RunSettings
 from tolka_models.bundle import Bundle
 from tolka_models.errors import DamagedError, ModelError, TolkaError
@@ -21,8 +21,8 @@ from tolka_models.errors import DamagedError, ModelError, TolkaError
 PATIENCE = 60  # Seconds that a request waits for busy models to make room for its own.
 POLL = 0.05
 RETRY_SECONDS = 60
-RESIDENT = 2  # A loaded model takes about this many times the size of its graphs.
-STOPPED = "The engine has stopped; make a new Translator"
+
+Prepare = Callable[[str], Awaitable[None]]
 
 log = logging.getLogger("tolka")
 
@@ -31,10 +31,14 @@ class ModelManager:
     """A model that is in use is never unloaded. One that alone exceeds the budget is loaded alone.
 
     Its coroutines run on one event loop. Models are known by their bundle's version, since `pull` may renew one.
+    With `prepare`, another process installs a model and builds its graphs.
     """
 
-    def __init__(self, catalogue: Catalogue, builder: Builder, settings: RunSettings) -> None:
-        self._catalogue, self._builder, self._settings = catalogue, builder, settings
+    def __init__(
+        self, catalogue: Catalogue, builder: Builder, settings: RunSettings, prepare: Prepare | None = None
+    ) -> None:
+        self._catalogue, self._builder, self._settings, self._prepare = catalogue, builder, settings, prepare
+        self.pool = WorkerPool(settings.threads)
         self._models: dict[str, LoadedModel] = {}
         self._sizes: dict[str, int] = {}  # The least recently used first.
         self._users: Counter[str] = Counter()
@@ -42,7 +46,6 @@ class ModelManager:
         self._under_way: dict[str, asyncio.Task[None]] = {}
         self._failures: dict[str, tuple[float, str]] = {}
         self._installing, self._loading = asyncio.Lock(), asyncio.Lock()
-        self._closed = False
 
     @property
     def loaded(self) -> dict[str, LoadedModel]:
@@ -52,6 +55,8 @@ class ModelManager:
     @asynccontextmanager
     async def use(self, name: str) -> AsyncIterator[LoadedModel]:
         """The model, which stays until the block ends. Waiting for it occupies no thread."""
+        if self._prepare and not ((known := self._catalogue.bundles.get(name)) and known.version in self._models):
+            await self._prepare(name)
         if not (bundle := self._catalogue.bundles.get(name)):
             await self._once(name, partial(self._install, name))
             bundle = self._catalogue.bundle(name)
@@ -75,9 +80,7 @@ class ModelManager:
             raise DamagedError("\n".join(self._catalogue.problems))
 
     def close(self) -> None:
-        self._closed = True
-        for model in self._models.copy().values():
-            model.engine.close()
+        self.pool.close()
 
     async def _once(self, key: str, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """All who ask at the same time wait for the same work, which goes on if they leave."""
@@ -102,18 +105,16 @@ class ModelManager:
     async def _load(self, bundle: Bundle, if_it_fits: bool = False) -> None:
         try:
             async with self._loading:
-                size = _size(graphs := await asyncio.to_thread(self._builder.graphs, bundle, self._settings))
+                graphs = await asyncio.to_thread(self._builder.graphs, bundle, self._settings)
+                size = footprint(graphs, self._settings)
                 if if_it_fits and not self._fits(size):
                     return
                 await self._make_room(bundle.description.name, size)
-                model = await asyncio.to_thread(LoadedModel, bundle, graphs, self._settings)
+                model = await asyncio.to_thread(LoadedModel, bundle, graphs, self._settings, self.pool)
                 self._models[bundle.version], self._sizes[bundle.version] = model, size
         except DamagedError as error:
             self._catalogue.drop(bundle, error)
             raise
-        if self._closed:
-            model.engine.close()
-            raise EngineError(STOPPED)
 
     def _fits(self, size: int) -> bool:
         return not self._sizes or sum(self._sizes.values()) + size <= self._settings.model_memory * 10**6
@@ -143,7 +144,3 @@ class ModelManager:
     def _unload(self, version: str) -> None:
         del self._sizes[version]
         self._models.pop(version).engine.close()
-
-
-def _size(graphs: Path) -> int:
-    return RESIDENT * sum(path.stat().st_size for path in graphs.iterdir())

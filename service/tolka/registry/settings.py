@@ -1,6 +1,7 @@
 """How models are run."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import get_args
 
 import joblib
@@ -12,6 +13,7 @@ from tolka_models.graph.plan import Form, Precision
 BATCH_ROWS = 192
 CACHE_TOKENS = 32768
 MODEL_MEMORY = 4096  # MB
+PROCESS_WORKERS = 4  # So many can share one GIL.
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,10 @@ class RunSettings:
     model_memory: int = MODEL_MEMORY
     sentence_cache: int = 0
     max_queue: int | None = None
+    processes: int = 1  # Which share the workers, the queue and the sentence cache.
 
     def __post_init__(self) -> None:
-        for setting in ("workers", "batch_rows", "cache_tokens", "max_queue"):
+        for setting in ("workers", "batch_rows", "cache_tokens", "max_queue", "processes"):
             if (size := getattr(self, setting)) is not None and size < 1:
                 raise InputError(f"{setting} must be at least 1, not {size}")
         if self.precision not in (None, *get_args(Precision)):
@@ -42,3 +45,10 @@ class RunSettings:
     @property
     def threads(self) -> int:
         return self.workers or (joblib.cpu_count() if self.device == "cpu" else 1)
+
+    def in_processes(self, processes: int | None) -> list["RunSettings"]:
+        """Each process's own. None is as many as the workers need on a CPU."""
+        needed = math.ceil(self.threads / PROCESS_WORKERS) if self.device == "cpu" else 1
+        whole = replace(self, processes=needed if processes is None else processes)
+        count, threads = whole.processes, max(self.threads, whole.processes)
+        return [replace(whole, workers=(threads + number) // count) for number in reversed(range(count))]

@@ -18,7 +18,7 @@ from tolka import EngineError, InputError, Translator
 from tolka.api.access import read_keys
 from tolka.api.app import create_app
 from tolka.api.settings import ServerSettings
-from tolka.engine import engine
+from tolka.engine import pool
 from tolka.engine.search import Search
 
 KEY, SLOW_KEY, OTHER_KEY, ORIGIN = "sesame-1", "sesame-2", "sesame-3", "https://app.example"
@@ -138,7 +138,7 @@ def test_sigterm_finishes_accepted_requests_and_nothing_private_was_written(guar
 
 
 def test_a_stuck_worker_fails_its_callers_and_shows_in_health(tiny_bundle, monkeypatch):
-    monkeypatch.setattr(engine, "STUCK_SECONDS", 1)
+    monkeypatch.setattr(pool, "STUCK_SECONDS", 1)
     freed = threading.Event()
     with Translator(tiny_bundle, 1) as translator:
         monkeypatch.setattr(Search, "step", lambda search: freed.wait(60) and {})

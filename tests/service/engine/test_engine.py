@@ -26,7 +26,11 @@ def engine_of(translator):
 
 
 def total(translator, count):
-    return sum(getattr(worker.counts, count) for worker in engine_of(translator).workers)
+    return engine_of(translator).counts()[count]
+
+
+def workers():
+    return {thread for thread in threading.enumerate() if thread.name.startswith("tolka-worker")}
 
 
 @pytest.fixture
@@ -180,10 +184,10 @@ def test_a_model_that_fails_its_warm_up_leaves_no_thread(tmp_path):
     model = tiny_model()
     model.weights["decoder.norm.weight"][:] = np.nan
     model.write(tmp_path)
-    before = set(threading.enumerate())
+    before = workers()
     with pytest.raises(EngineError, match="not numbers"):
         Translator(tmp_path, 2, precision="float32")
-    assert not [thread for thread in set(threading.enumerate()) - before if "worker" in thread.name]
+    assert not workers() - before
 
 
 def test_a_thread_can_translate_after_the_main_one_has_ended(tiny_bundle):
@@ -205,15 +209,17 @@ def test_closing_leaves_no_caller_waiting(tiny_bundle):
 
 
 def test_a_dropped_translator_ends_its_workers(tiny_bundle):
-    engine = engine_of(Translator(tiny_bundle, 2, repair=False))
-    assert not any(worker.is_alive() for worker in engine.workers)
+    before, translator = workers(), Translator(tiny_bundle, 2, repair=False)
+    assert len(workers() - before) == 2
+    del translator
+    assert not workers() - before
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
 def test_workers_follow_cpu_affinity(tiny_bundle):
     code = (
-        "import os, sys, tolka; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]);"
-        "print(len(tolka.Translator(sys.argv[1]).models['tiny'].engine.workers))"
+        "import os, sys, threading, tolka; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]);"
+        "t = tolka.Translator(sys.argv[1]); print(sum('worker' in each.name for each in threading.enumerate()))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, tiny_bundle], text=True) == "1\n"
 

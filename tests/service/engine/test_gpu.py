@@ -25,12 +25,12 @@ SOFTWARE_DRIVER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
 
 FLOATS = {TensorProto.FLOAT, TensorProto.FLOAT16}
 NUMBERS = FLOATS | {TensorProto.INT32, TensorProto.INT64}
-MOVERS = "Cast Concat ConstantOfShape Flatten Gather GatherElements Identity Reshape ScatterElements ScatterND Shape Slice Split"
+MOVERS = "Cast Concat ConstantOfShape Flatten Gather GatherElements Identity Reshape ScatterElements ScatterND Shape"
 # The types of each operator's data at opset 17, by ONNX Runtime's docs/OperatorKernels.md (commit 008eeb96).
 CUDA_KERNELS = {
     operator: types
     for operators, types in (
-        (f"{MOVERS} Squeeze Transpose Unsqueeze", NUMBERS | {TensorProto.BOOL}),
+        (f"{MOVERS} Slice Split Squeeze Transpose Unsqueeze", NUMBERS | {TensorProto.BOOL}),
         ("Add Div Equal Greater Less Max Min Mul Pow ReduceMax ReduceSum Sub TopK Where", NUMBERS),
         ("Erf LayerNormalization MatMul ReduceLogSumExp ReduceMean Relu Sigmoid Softmax Sqrt Tanh", FLOATS),
         ("Range", NUMBERS - {TensorProto.FLOAT16}),

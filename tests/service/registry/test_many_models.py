@@ -2,18 +2,26 @@
 
 import re
 import shutil
+import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from click.testing import CliRunner
 from starlette.testclient import TestClient
 
-from tests.support.samples import PAIRS
+from tests.support.samples import PAIRS, many_sentences
+from tests.support.server import until
 from tests.support.tiny import tiny_model
 from tolka import InputError, ModelError, Translator
 from tolka.api.app import create_app
 from tolka.cli import main
+from tolka.engine import worker
+from tolka.engine.scheduler import Lane
 from tolka.registry import manager
+from tolka.registry.builder import Builder
+from tolka.registry.loaded import footprint
+from tolka.registry.settings import RunSettings
 from tolka_models.files import make_once
 
 
@@ -50,16 +58,17 @@ def test_languages_are_just_those_that_work(both):
 
 
 def test_the_least_recently_used_model_is_unloaded(bundles, monkeypatch):
-    monkeypatch.setattr(manager, "_size", lambda graphs: 10**6)
+    monkeypatch.setattr(manager, "footprint", lambda *_: 10**6)
     with Translator(bundles, 1, model_memory=2, repair=False) as translator:
 
         def ask(name):
             return translator.translate(["Anna"], "en", "xx", model=name)[0].text
 
         answers = {name: ask(name) for name in "ba"}
-        engine = translator.models["b"].engine
+        graphs = weakref.ref(translator.models["b"].engine._workload.batches[0][Lane.SHORT].search.runner.graphs)
         answers["c"] = ask("c")
-        assert set(translator.models) == {"a", "c"} and not any(worker.is_alive() for worker in engine.workers)
+        assert set(translator.models) == {"a", "c"}
+        until(lambda: graphs() is None)
         with ThreadPoolExecutor(6) as threads:
             assert list(threads.map(ask, "abc" * 6)) == [answers[name] for name in "abc" * 6]
         assert len(translator.models) == 2 and len(set(answers.values())) == 3
@@ -84,3 +93,27 @@ def test_an_installed_folder_that_has_gone_is_named(bundles, tmp_path, caplog):
     shutil.rmtree(bundles[1])
     with pytest.raises(ModelError, match="Cannot read"):
         Translator(home=tmp_path / "home")
+
+
+def test_models_share_the_workers_and_none_waits_for_anothers_bulk_work(bundles, monkeypatch):
+    monkeypatch.setitem(worker.SLICES, Lane.BULK, 0.01)
+    before, texts = set(threading.enumerate()), many_sentences(30)
+    with Translator(bundles, 1, batch_rows=16, repair=False) as translator:
+        assert sum("worker" in thread.name for thread in set(threading.enumerate()) - before) == 1
+        orders = [(texts[:count], name) for count in (1, 30) for name in "bc"]
+        expected = [translator.translate(own, "en", "xx", model=name) for own, name in orders]
+        endless = translator.submit(many_sentences(9000), "en", "xx", model="a")
+        until(lambda: translator.models["a"].engine.counts()["sentences"] > 1)
+        pending = [translator.submit(own, "en", "xx", model=name) for own, name in orders]
+        assert [each.result() for each in pending] == expected and endless.future.cancel()
+
+
+def test_a_cache_on_a_device_counts_and_is_sized_to_fit(translator):
+    (model,) = translator.models.values()
+    graphs = Builder().graphs(model.bundle, RunSettings(precision="float16"))
+    weights, slot = (
+        footprint(graphs, RunSettings("cuda", cache_tokens=1)),
+        2 * 6 * 1024 * 2,
+    )  # Lanes, layers, 2·I, bytes.
+    caches = [footprint(graphs, RunSettings("cuda", model_memory=budget)) - weights for budget in (9000, 2000, 100)]
+    assert caches == pytest.approx([32768 * slot, 500e6, 8704 * slot], rel=1e-3)

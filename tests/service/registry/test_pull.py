@@ -184,10 +184,12 @@ def test_a_server_installs_its_languages_first_and_only_once(publisher, german):
         Translator(languages="german")
 
 
-def test_all_languages_are_offered_and_installed_on_first_use(publisher, german):
+@pytest.mark.parametrize("processes", ["1", "2"])
+def test_all_languages_are_offered_and_installed_on_first_use(publisher, german, processes):
     broken = publisher.publish("fr-en", firefox_files(FROM_GERMAN))
     publisher.files[broken] = b"Another file"
-    with running_server(env=os.environ | {"TOLKA_LANGUAGES": "all"}) as server, ThreadPoolExecutor(50) as threads:
+    environment = os.environ | {"TOLKA_LANGUAGES": "all", "TOLKA_PROCESSES": processes}
+    with running_server(env=environment) as server, ThreadPoolExecutor(50) as threads:
         targets = {language["code"]: language["targets"] for language in server.client.get("/languages").json()}
         assert targets == {"de": ["en"], "en": ["de"], "fr": ["en", "de"]} and stored() == []
         replies = list(threads.map(lambda _: server.client.post("/translate", json=THANKS).json(), range(50)))

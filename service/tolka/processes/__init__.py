@@ -1,0 +1,1 @@
+"""The processes of one translator. Each has its own GIL."""
