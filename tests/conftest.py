@@ -26,6 +26,13 @@ def store(tmp_path_factory):
         yield Store()
 
 
+@pytest.fixture(autouse=True)
+def nothing_is_installed(store):
+    """A model that stayed in the shared store would be served in later tests."""
+    yield
+    assert not list(store.home.glob("installed/*"))
+
+
 @pytest.fixture(scope="session")
 def translator():
     """The real default model."""

@@ -85,8 +85,7 @@ def test_a_pulled_model_is_listed_and_needs_no_hub(tmp_path):
 
 def test_onnx_runtime_starts_no_usage_reporting(tiny_bundle, tmp_path):
     """When it does, it keeps a device identifier and a queue of events in the user's cache folder."""
-    variables = {"HOME": str(tmp_path), "TOLKA_HOME": os.environ["TOLKA_HOME"]}
-    subprocess.run([*TOLKA, "pull", tiny_bundle], env=variables, check=True)
+    subprocess.run([*TOLKA, "pull", tiny_bundle], env={"HOME": str(tmp_path)}, check=True)
     assert not list(tmp_path.rglob("Microsoft"))
 
 
