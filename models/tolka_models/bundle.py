@@ -83,6 +83,8 @@ class Description(Record):
     search: SearchDefaults = SearchDefaults()
     alignment: Alignment = Alignment()
     invention: Invention | None = None
+    # For int8's fixed scales, if they hold for these weights: of `encoder.output`, BLOCK.input and BLOCK.inner.
+    activation_peaks: dict[str, PositiveFloat] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod

@@ -63,6 +63,7 @@ class Tokenizer:
         self._splitters = {"source": source, "target": target}
         ids = json.loads(vocabulary[IDS]) if IDS in vocabulary else {}
         self._ids: dict[str, dict[str, int]] = {"target": ids["source"]} | ids if ids else {}
+        self._prefixes: dict[str, list[int]] = {}
         self.special = special
 
     def encode(self, text: str, side: TextSide = "source") -> list[int]:
@@ -77,7 +78,9 @@ class Tokenizer:
     def source(self, tokens: Sequence[int], pair: Pair) -> list[int]:
         """What the encoder reads to translate `tokens`."""
         end = self.special.end if self.special.source_end is None else self.special.source_end
-        return [*pair.tags, *self.encode(pair.prefix), *tokens, end]
+        if pair.prefix not in self._prefixes:
+            self._prefixes[pair.prefix] = self.encode(pair.prefix)
+        return [*pair.tags, *self._prefixes[pair.prefix], *tokens, end]
 
     def offsets(self, text: str) -> list[tuple[int, int]]:
         """The range of characters of each token of `encode(text)`."""

@@ -130,8 +130,9 @@ class Network(nn.Module):
         return weights
 
     def to_model(self, like: Model) -> Model:
-        """`like`, with this network's spec and weights."""
-        return Model(like.description.model_copy(update={"spec": self.spec}), self.arrays(), like.vocabulary)
+        """`like`, with this network's spec and weights, for which its activation peaks may not hold."""
+        changes = {"spec": self.spec, "activation_peaks": {}}
+        return Model(like.description.model_copy(update=changes), self.arrays(), like.vocabulary)
 
     def set_dropout(self, rate: float) -> None:
         for module in self.modules():

@@ -22,7 +22,7 @@ class Layers(ABC):
         self.alignment = model.description.alignment
         self.aligning_heads = np.full(self.spec.heads, self.alignment.heads == "all", np.float32)
         self.aligning_heads[0] = 1
-        self.weights = model.weights
+        self.weights, self._peaks = model.weights, model.description.activation_peaks
         self.nodes = nodes
         self.op = nodes.op
         self.products = products
@@ -59,7 +59,7 @@ class Layers(ABC):
         """Write out the nodes of one side."""
 
     def encoder(self) -> tuple[Subgraph, ...]:
-        states = self.products.rows(self._stack("encoder"))
+        states = self._rows(self._stack("encoder"), "encoder.output")
         for layer in range(self.spec.decoder_layers):
             block = f"decoder.layers.{layer}.source_attention"
             self.store_source(layer, self._heads(states, block, "key", "value"))
@@ -120,7 +120,7 @@ class Layers(ABC):
             attended = self.op("Add", *self._split(self.op("Mul", gates, both), 2))
         else:
             attended = self.attend_self(side, layer, projected)
-        return self._leave(x, self._from_heads(self.products.rows(attended), f"{block}.output"), block)
+        return self._leave(x, self._from_heads(self._rows(attended, f"{block}.inner"), f"{block}.output"), block)
 
     def _ssru(self, x: str, layer: int) -> str:
         block = f"decoder.layers.{layer}.ssru"
@@ -133,7 +133,7 @@ class Layers(ABC):
     def _source_attention(self, x: str, layer: int) -> str:
         op, block = self.op, f"decoder.layers.{layer}.source_attention"
         target = self._enter(x, block)
-        context = self.products.rows(self.attend_source(layer, self._heads(target, block, "query")))
+        context = self._rows(self.attend_source(layer, self._heads(target, block, "query")), f"{block}.inner")
         change = self._from_heads(context, f"{block}.output")
         if self.spec.context_gate:
             gate = self._linear(target, f"{block}.gate_target"), self._from_heads(context, f"{block}.gate_context")
@@ -188,7 +188,10 @@ class Layers(ABC):
         return self.nodes.multi("Split", [self.nodes.name("part") for _ in range(parts)], x, axis=1)
 
     def _enter(self, x: str, block: str) -> Rows:
-        return self.products.rows(self._norm(x, block) if self.spec.norm_place == "pre" else x)
+        return self._rows(self._norm(x, block) if self.spec.norm_place == "pre" else x, f"{block}.input")
+
+    def _rows(self, values: str, place: str) -> Rows:
+        return self.products.rows(values, self._peaks.get(place))
 
     def _leave(self, x: str, change: str, block: str) -> str:
         x = self.op("Add", x, change)
@@ -226,12 +229,12 @@ class Layers(ABC):
     def _feed_forward(self, rows: Rows, block: str) -> str:
         up = self._parameters(f"{block}.up")
         if self.spec.activation == "relu" and not self.spec.gated_feed_forward:
-            hidden = self.products.relu(rows, *up)
+            hidden = self.products.relu(rows, *up, self._peaks.get(f"{block}.inner"))
         else:
             values = self._activate(self.products.linear(rows, *up))
             if self.spec.gated_feed_forward:
                 values = self.op("Mul", values, self._linear(rows, f"{block}.multiplier"))
-            hidden = self.products.rows(values)
+            hidden = self._rows(values, f"{block}.inner")
         # Where no norm follows, this product grows as large as the stream.
         products = self.products.unbounded if self.spec.norm_place == "pre" else self.products
         return products.linear(hidden, *self._parameters(f"{block}.down"))

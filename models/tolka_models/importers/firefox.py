@@ -15,6 +15,7 @@ from tolka_models.tokenizer import IDS, PIECES, TARGET_PIECES, Pair, SpecialToke
 
 LICENCE = "MPL-2.0"
 SETTINGS = "special:model.yml"
+SCALE = "_QuantMultA"  # After a matrix's name: 127 / the peak of its input.
 # As Firefox searches. It cuts a translation off at twice its source's length; Tolka allows a little more, then repairs.
 SEARCH = SearchDefaults(beam=1, length_ratio=2.0, max_source_tokens=128, max_target_tokens=512)
 # What the spec below takes for granted. Older files lack some of these keys.
@@ -52,6 +53,7 @@ RENAMES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
 def import_firefox(name: str, pair: Pair, model_file: bytes, source_pieces: bytes, target_pieces: bytes) -> Model:
     items = read_items(model_file)
     settings = _settings(items.pop(SETTINGS))
+    scales = {name.removesuffix(SCALE): items.pop(name) for name in [*items] if name.endswith(SCALE)}
     tensors = dict(_renamed(*item) for item in items.items())
     splitters = {
         "source": open_pieces(source_pieces, "its vocabulary"),
@@ -77,6 +79,7 @@ def import_firefox(name: str, pair: Pair, model_file: bytes, source_pieces: byte
         ),
         search=SEARCH,
         alignment=GUIDED_ALIGNMENT,
+        activation_peaks=_peaks(scales),
     )
     return Model(description, tensors, vocabulary)  # A weight that the spec lacks is an architecture that we lack.
 
@@ -101,6 +104,20 @@ def _renamed(name: str, array: Array) -> tuple[str, Array]:
     for pattern, replacement in RENAMES:
         name = re.sub(pattern, replacement, name)
     return name, array
+
+
+def _peaks(scales: dict[str, Array]) -> dict[str, float]:
+    """Firefox runs the model with these. Matrices that read the same values get the largest of theirs."""
+    peaks: dict[str, float] = {}
+    for name, scale in (_renamed(*item) for item in scales.items()):
+        if match := re.fullmatch(r"(.+\.(\w+))\.(\w+)\.weight", name):
+            block, kind, part = match.groups()
+            place = f"{block}.{'inner' if part in ('output', 'down') else 'input'}"
+            place = "encoder.output" if kind == "source_attention" and part in ("key", "value") else place
+            if scale.item() <= 0:
+                raise ValueError(f"the model file is damaged: the activation scale of {name} is {scale.item()}")
+            peaks[place] = max(peaks.get(place, 0), 127 / scale.item())
+    return peaks
 
 
 def _spec(settings: dict[str, Any], vocab_size: int) -> Spec:

@@ -29,7 +29,7 @@ def read_items(data: bytes) -> dict[str, Array]:
     items = {}
     for name, shape, (_, kind, _, length) in zip(names, shapes, headers, strict=True):
         own = _Reader(reader.take("u1", length).data)
-        if not name.endswith("_QuantMultA"):  # Fixed activation scales. Tolka has one for each row.
+        if not name.endswith("Wemb_QuantMultA"):  # The output layer's activation scale. Tolka has one for each row.
             items[name] = _item(name, kind, shape, own)
     return items
 

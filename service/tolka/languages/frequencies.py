@@ -4,8 +4,10 @@ import gzip
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
-from itertools import chain, islice
+from importlib.util import find_spec
+from itertools import chain, compress, islice
 from os.path import commonprefix
+from pathlib import Path
 
 import msgpack
 import numpy as np
@@ -35,6 +37,12 @@ class WordList:
         places = self._words.searchsorted(keys := _keys(word.casefold() for word in words))
         return np.where(self._words[places] == keys, self._rarities[places], unlisted)
 
+    def commoner_than_in(self, other: "WordList") -> list[str]:
+        """Its words that are much rarer in `other`, or not there."""
+        own = self._rarities <= UNLISTED - TELLING
+        words = [word.decode(errors="ignore") for word in self._words[own].tolist()]
+        return [*compress(words, other.rarities(words, UNLISTED) - self._rarities[own] >= TELLING)]
+
     def shared_start(self, word: str) -> int:
         """The most letters that a listed word shares with its start."""
         place = int(self._words.searchsorted(_keys([word := word.casefold()]))[0])
@@ -63,8 +71,7 @@ def is_listed(language: str) -> bool:
 
 def telltale_words(words: Sequence[str], language: str, other: str) -> int:
     """How many of `words` are common in `language` and not in `other`."""
-    ours, theirs = (_common(code).rarities(words, UNLISTED) for code in (language, other))
-    return int(np.count_nonzero(theirs - ours >= TELLING))
+    return sum(map(_telltale(language, other).__contains__, map(str.casefold, words)))
 
 
 def is_word(word: str, language: str) -> bool:
@@ -93,10 +100,11 @@ def _keys(words: Iterable[str]) -> Array:
 
 
 @cache
-def _lists(size: str) -> Mapping[str, str]:
-    import wordfreq  # Slow to import.
-
-    lists = wordfreq.available_languages(size)
+def _lists(size: str) -> Mapping[str, Path]:
+    spec = find_spec("wordfreq")  # Importing it would be a tenth of a start.
+    assert spec and spec.origin
+    paths = Path(spec.origin).parent.glob(f"data/{size}_*.msgpack.gz")
+    lists = {path.name.partition(".")[0].removeprefix(f"{size}_"): path for path in paths}
     spellings = {"no": "nb", "tl": "fil", "bs": "sh", "hr": "sh"}
     return lists | {code: lists[own] for code, own in spellings.items() if own in lists}
 
@@ -104,3 +112,8 @@ def _lists(size: str) -> Mapping[str, str]:
 @lru_cache(64)
 def _common(language: str) -> WordList:
     return WordList(by_rarity(language, "small"))
+
+
+@lru_cache(32)
+def _telltale(language: str, other: str) -> frozenset[str]:
+    return frozenset(_common(language).commoner_than_in(_common(other)))

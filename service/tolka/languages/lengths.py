@@ -17,6 +17,7 @@ _WEIGHTS = [
         (r"\p{Hebrew}\p{Arabic}", 1.2),
     )
 ]
+_WEIGHTED = regex.compile("[" + "".join(pattern.pattern[1:-1] for pattern, _ in _WEIGHTS) + "]")
 # The median size of a translation in FLORES dev (NLLB Team 2022) and its deviation, in hundredths of the English.
 _MEASURED = """
 ar102±15 az109±16 be113±18 bg104±14 bn98±14 bs100±13 ca110±12 cs98±13 da102±12 de115±12 el120±14 en100±0 es118±13
@@ -29,7 +30,7 @@ USUAL = (103, 16)
 
 
 def size(text: str) -> float:
-    if text.isascii():
+    if text.isascii() or not _WEIGHTED.search(text):
         return len(text)
     return len(text) + sum((weight - 1) * len(pattern.findall(text)) for pattern, weight in _WEIGHTS)
 

@@ -11,6 +11,7 @@ from tolka.languages.lengths import expected_ratio, shortfall, size
 from tolka.languages.punctuation import ENDS_SENTENCE, marks_sentence_ends
 from tolka.languages.scripts import UNSPACED
 from tolka.pipeline.numerals import changed_quantities
+from tolka.pipeline.repeats import repeated
 from tolka_models.tokenizer import UNKNOWN_MARK
 
 # Deviations below the size that a translation should have: any, one that lacks a sentence, or its last stop.
@@ -64,15 +65,13 @@ def cost(faults: Sequence[Fault]) -> list[int]:
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]+")
 _INNER_STOP = regex.compile(r"(?:\b\p{Ll}{3,}\.|[?!]) +\p{Lu}")  # As within a quotation. Models like to stop there.
 _STOP = regex.compile(r"\p{Sentence_Terminal}+")
-# A phrase twice, unless it is as short as "nous nous" or is hyphenated as "orang-orang" is; or anything three times.
-_REPEAT = regex.compile(r"\b(\p{L}.{4,80}?)(?:(?!-\w)\W+\1\b)+|(\p{L}.{1,20}?)(?:\W*\2){2,}")
 
 
 def faults(source: str, target: str, languages: tuple[str, str]) -> Iterator[Fault]:
     if not any(map(str.isalnum, target)):
         yield Fault(FaultKind.EMPTY)
-    repeated = _repeated(target)
-    if repeated > min(len(target) / 5, 24) and repeated > 2 * _repeated(source):
+    again = repeated(target)
+    if again > min(len(target) / 5, 24) and again > 2 * repeated(source):
         yield Fault(FaultKind.LOOP)
     ratio, spread = expected_ratio(*languages)
     if size(target) > 2 * max(ratio, 1) * size(source) + 16:
@@ -93,11 +92,6 @@ def _allowed_shortfall(source: str, target: str, language: str) -> float:
         return CUT_SHORT
     inner = len(_INNER_STOP.findall(source))
     return FEWER_SENTENCES if inner and len(_STOP.findall(target)) <= inner else TOO_SHORT
-
-
-def _repeated(text: str) -> int:
-    """How many characters repeat what stands just before them."""
-    return sum(len(match[0]) - len(match[1] or match[2]) for match in _REPEAT.finditer(text.casefold()))
 
 
 def _untranslated(source: str, target: str, languages: tuple[str, str]) -> bool:

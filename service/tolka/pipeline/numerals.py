@@ -18,6 +18,7 @@ SMALL = 100  # A translation may write a lesser number for a word such as March 
 
 _DIGIT = regex.compile(r"\d")
 _ROMAN = regex.compile(r"(?<!\p{Latin})[IVX]+(?=\p{Ll}{0,3}(?!\p{Latin}))")
+_SEPARATED = regex.compile(r"\d[.,]\d")
 _PARTED = regex.compile(r"\d\d?[.,]\d\d|\d\d?\.\d\d?|.*[: ].*")  # It may be a time, a date or a row of numbers.
 
 
@@ -184,7 +185,7 @@ def quantity_spans(text: str, changed: Sequence[str], languages: tuple[str, str]
 def own_formats(source: str, languages: tuple[str, str]) -> dict[str, str]:
     """The target's spelling of each number that is surely one, and no version or section, by its digits."""
     formats, plain = dict[str, str](), set[str]()
-    for each in quantities(source, languages[0]) if regex.search(r"\d[.,]\d", source) else ():
+    for each in quantities(source, languages[0]) if _SEPARATED.search(source) else ():
         digits, found = _digits(each.numeral), readings(each.numeral, languages[0])
         grouped = bool(found) and len(digits) + bool(found[0][1]) < len(each.numeral)
         if found and not each.half and digits != each.numeral and (grouped or each.units or each.power):

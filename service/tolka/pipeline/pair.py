@@ -30,4 +30,6 @@ class ModelPair:
 
     def _fits(self, text: str) -> bool:
         limit = self.description.search.max_source_tokens
+        if len(text) < limit and text.isascii():  # Such a character is a token at most.
+            return True
         return len(text) <= 32 * limit and len(self.tokenizer.encode(text.replace(WORD_MASK, " X1 "))) <= limit

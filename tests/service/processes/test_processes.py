@@ -72,13 +72,13 @@ def test_a_large_request_is_shared_and_its_limit_is_on_the_whole(tiny_bundle, mo
     monkeypatch.setattr(group, "PIECE", 500)
     texts = many_sentences(100)
     with (
-        Translator(tiny_bundle, 2, processes=2, max_queue=120, repair=False) as two,
+        Translator(tiny_bundle, 2, processes=2, max_queue=200, repair=False) as two,
         Translator(tiny_bundle, 2, repair=False) as one,
     ):
         assert two.translate(texts, "en", "xx") == one.translate(texts, "en", "xx")
         own, both = two.models["tiny"].engine.counts(), two.status().result().counts["tiny"]
         assert 20 < own["sentences"] < both["sentences"] - 20
-        with pytest.raises(InputError, match="limit is 120"):
+        with pytest.raises(InputError, match="limit is 200"):
             two.translate(texts * 2, "en", "xx")
 
 
