@@ -21,6 +21,7 @@ class Order(NamedTuple):
     target: str
     prefix: str  # For the peer.
     beam: int
+    source: str = "en"
 
 
 class Result(NamedTuple):
@@ -61,7 +62,7 @@ def as_peer(folder: str, device: str, order: Order) -> Result:
 
 def as_list(model: str, device: str, order: Order) -> Result:
     translate = _translator(model, device).translate
-    return _timed(lambda: [result.text for result in translate(order.texts, "en", order.target, order.beam)])
+    return _timed(lambda: [result.text for result in translate(order.texts, order.source, order.target, order.beam)])
 
 
 def as_file(model: str, device: str, extension: str, order: Order) -> Result:
@@ -70,7 +71,9 @@ def as_file(model: str, device: str, extension: str, order: Order) -> Result:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"text.{extension}")
         path.write_bytes(written(extension, order.texts))
-        result = _timed(lambda: _translator(model, device).translate_file(path, path, "en", order.target, order.beam))
+        result = _timed(
+            lambda: _translator(model, device).translate_file(path, path, order.source, order.target, order.beam)
+        )
         return result._replace(texts=translations(extension, path.read_bytes()))
 
 
@@ -102,11 +105,11 @@ def by_command(command: Callable[[Order], list[str]]) -> Iterator[Engine]:
 
 
 @contextmanager
-def by_http(model: str, device: str, clients: int = 0) -> Iterator[Engine]:
+def by_http(model: str, device: str, clients: int = 0, repair: bool = True) -> Iterator[Engine]:
     """All texts in one request, or one in each from so many clients. These share the server's cores."""
     from tests.support.server import running_server
 
-    options = ["--model", model, "--device", device, "--sentence-cache", "0"]
+    options = ["--model", model, "--device", device, "--sentence-cache", "0", "--repair", str(repair)]
     with running_server(*options, stderr=subprocess.DEVNULL) as server:
 
         def run(order: Order) -> Result:
@@ -114,7 +117,7 @@ def by_http(model: str, device: str, clients: int = 0) -> Iterator[Engine]:
 
             def ask(q: str | Sequence[str]) -> Any:
                 own.line = getattr(own, "line", None) or HTTPConnection("127.0.0.1", server.client.base_url.port, 600)
-                body = {"q": q, "source": "en", "target": order.target, "beam": order.beam}
+                body = {"q": q, "source": order.source, "target": order.target, "beam": order.beam}
                 own.line.request("POST", "/translate", json.dumps(body).encode(), {"Content-Type": "application/json"})
                 return json.load(own.line.getresponse())["translatedText"]
 

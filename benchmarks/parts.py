@@ -90,8 +90,7 @@ def measure(model: str, prunes: bool, texts: Sequence[str], references: Sequence
     with Translator(model, 1) as translator, ExitStack() as stack:
         translator.translate(["Open the window.", *texts[:15]], "en", "de", beam)
         (loaded,) = translator.models.values()
-        counts = loaded.engine.workers[0].counts
-        counts.rows = counts.source_tokens = 0
+        before = loaded.engine.counts()
         for part in PARTS:
             timed(stack, seconds, part)
         if not prunes:
@@ -101,12 +100,13 @@ def measure(model: str, prunes: bool, texts: Sequence[str], references: Sequence
         start = time.perf_counter()
         results = [result.text for result in translator.translate(texts, "en", "de", beam)]
         whole = time.perf_counter() - start
-    done = operations(loaded.bundle.description.spec, counts.source_tokens, counts.rows)
+    counts = loaded.engine.counts() - before
+    done = operations(loaded.bundle.description.spec, counts["source_tokens"], counts["rows"])
     return {
         "Sentences/s": f"{len(texts) / whole:.1f}",
         "BLEU": f"{BLEU().corpus_score(results, [references]).score:.2f}",
         **{f"Time: {part}": f"{seconds[part] / whole:.0%}" for part in PARTS},
-        "Output layer, µs a row": f"{1e6 * seconds['output layer, in the decoder'] / counts.rows:.1f}",
+        "Output layer, µs a row": f"{1e6 * seconds['output layer, in the decoder'] / counts['rows']:.1f}",
         "Of the int8 peak": f"{done / whole / peak_operations():.0%}",
     }
 

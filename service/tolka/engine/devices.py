@@ -45,12 +45,16 @@ def choose_device(wanted: str) -> Device:
 
 
 def open_session(path: Path, device: Device, is_optimised: bool = False) -> ort.InferenceSession:
-    _share_one_arena()
     options, providers = ort.SessionOptions(), [PROVIDERS[device]]
     options.intra_op_num_threads = 1  # Workers are the parallelism.
     options.enable_mem_pattern = False  # It would plan anew for every row count.
     options.log_severity_level = ERRORS_ONLY
-    options.add_session_config_entry("session.use_env_allocators", "1")
+    if device == "cpu":  # With the shared allocators, WebGPU gives zeros.
+        _share_one_arena()
+        options.add_session_config_entry("session.use_env_allocators", "1")
+    if device == "cuda":
+        with redirect_stdout(sys.stderr):
+            ort.preload_dlls()
     if is_optimised:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     with exclusive(device):
@@ -76,10 +80,8 @@ def _probe(device: Device) -> None:
     """A provider can start on a GPU for which it has no kernels, or without the libraries that they call."""
     from tolka_models.graph.probe import write_probe  # Serving on the CPU does not import onnx.
 
-    if device == "cuda":
-        if PROVIDERS[device] not in ort.get_available_providers():
-            raise DeviceError("this ONNX Runtime has no CUDA provider; install onnxruntime-gpu in place of onnxruntime")
-        ort.preload_dlls()
+    if device == "cuda" and PROVIDERS[device] not in ort.get_available_providers():
+        raise DeviceError("this ONNX Runtime has no CUDA provider; install onnxruntime-gpu in place of onnxruntime")
     with tempfile.TemporaryDirectory() as folder, exclusive(device):
         path, inputs = write_probe(Path(folder))
         found, expected = (open_session(path, each).run(None, inputs)[0] for each in (device, "cpu"))

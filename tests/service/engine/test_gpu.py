@@ -14,7 +14,7 @@ from onnx.reference import ReferenceEvaluator
 from tests.support.architectures import OPTIONS, RESCORED, SOURCES, TOLERANCES, targets_for
 from tests.support.samples import PAIRS, SENTENCES
 from tests.support.tiny import forced_steps, network_log_probs, search_all, tiny_model
-from tolka import DeviceError, Translator
+from tolka import DeviceError, EngineError, Translator
 from tolka.engine import devices
 from tolka.engine.devices import choose_device
 from tolka.engine.graphs import Graphs
@@ -106,33 +106,44 @@ def profiled(monkeypatch, tmp_path):
     return nodes
 
 
-@pytest.mark.parametrize("precision", ["float32", "float16"])
-@pytest.mark.parametrize("options", OPTIONS.values(), ids=OPTIONS)
-def test_steps_on_a_gpu_equal_the_network_and_stay_there(gpu, options, precision, tmp_path, profiled):
-    model, targets = tiny_model(**{"pvq": RESCORED} | options), targets_for(options)
-    export(model, "whole", precision, tmp_path)
+@pytest.fixture(scope="module", params=["float32", "float16"])
+def gpu_precision(request, gpu, tiny_bundle):
+    try:
+        Translator(tiny_bundle, device=gpu, precision=request.param, cache_tokens=64).close()
+    except EngineError as error:
+        if "requires f16" not in str(error):
+            raise
+        pytest.skip("This driver has no float16")
+    return request.param
+
+
+ALL_RESCORED = {"pvq": RESCORED.model_copy(update={"candidates": 80})}  # So that it equals the network.
+
+
+@pytest.mark.parametrize("options", [*OPTIONS.values(), ALL_RESCORED], ids=[*OPTIONS, "rescored"])
+def test_steps_on_a_gpu_equal_the_network_and_stay_there(gpu, options, gpu_precision, tmp_path, profiled):
+    model, targets = tiny_model(**options), targets_for(options)
+    export(model, "whole", gpu_precision, tmp_path)
     expected, graphs = network_log_probs(model, SOURCES, targets), Graphs(tmp_path, gpu)
     for i, position, words, log_probs in forced_steps(graphs, SOURCES, targets):
         np.testing.assert_allclose(log_probs, expected[i, position, words], atol=TOLERANCES["float16"])
-    on_host = [
-        size
-        for kind, provider, size in profiled(graphs.sessions["decoder.onnx"])
-        if "CPU" in provider or kind == "MemcpyToHost"
-    ]
+    nodes = profiled(graphs.sessions["decoder.onnx"])
+    assert {provider for kind, provider, _ in nodes if kind in ("MatMul", "ScatterND")} == {devices.PROVIDERS[gpu]}
+    on_host = [size for kind, provider, size in nodes if "CPU" in provider or kind == "MemcpyToHost"]
     assert max(on_host, default=0) <= len(targets) * graphs.plan.shortlist * 8
 
 
 def work(profiled, folder, sentences, side):
-    """The largest value that one side's graph makes, for so many sources of 64 tokens at a beam of 4."""
+    """The largest value that one side's graph makes, for so many sources of 256 tokens at a beam of 4."""
     graphs = Graphs(folder, "cpu")
-    search_all(graphs, [Task((5,) * 64, 2, beam=4)] * sentences)
+    search_all(graphs, [Task((5,) * 256, 2, beam=4)] * sentences)
     return max(size for kind, _, size in profiled(graphs.sessions[f"{side}.onnx"]) if kind != "ScatterND")
 
 
 def test_the_encoder_is_linear_in_the_batch_and_a_step_copies_no_source(profiled, tmp_path):
     export(tiny_model(**OPTIONS["t5"]), "whole", "float32", tmp_path)
     assert work(profiled, tmp_path, 8, "encoder") <= 4 * work(profiled, tmp_path, 2, "encoder")
-    assert work(profiled, tmp_path, 8, "decoder") < 8 * 64 * 32 * 4  # The bytes of one layer's source keys.
+    assert work(profiled, tmp_path, 8, "decoder") < 8 * 256 * 32 * 4  # The bytes of one layer's source keys.
 
 
 def test_a_gpu_translates_as_the_cpu_does(gpu, checkpoint):

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -13,17 +14,28 @@ import pytest
 from tests.service.documents.test_rule import FILES
 from tests.support.samples import many_sentences
 from tests.support.server import running_server, until
+from tests.support.tiny import tiny_model
 from tolka import EngineError, InputError, Translator
 from tolka.documents.files import read_file, written
 from tolka.documents.options import FileOptions
 from tolka.processes import group
 from tolka.registry.settings import RunSettings
+from tolka_models.bundle import SearchDefaults
+from tolka_models.files import make_once
 
 TINY = {"source": "en", "target": "xx"}
 
 
 def children(process):
     return [each for each in process.children() if "tolka.processes.child" in each.cmdline()]
+
+
+@pytest.fixture(scope="module")
+def terse(tmp_path_factory):
+    """A tiny model that writes little, so that much text is quick."""
+    model, search = tiny_model(), SearchDefaults(beam=1, length_ratio=0.1, length_extra=4)
+    model = replace(model, description=model.description.model_copy(update={"search": search}))
+    return make_once(tmp_path_factory.mktemp("terse") / "bundle", model.write)
 
 
 @pytest.fixture(scope="module")
@@ -68,12 +80,12 @@ def test_results_are_whole(remote, translator, languages, format):
     assert found == expected and [each.sentences for each in found] == [each.sentences for each in expected]
 
 
-def test_a_large_request_is_shared_and_its_limit_is_on_the_whole(tiny_bundle, monkeypatch):
+def test_a_large_request_is_shared_and_its_limit_is_on_the_whole(terse, monkeypatch):
     monkeypatch.setattr(group, "PIECE", 500)
     texts = many_sentences(100)
     with (
-        Translator(tiny_bundle, 2, processes=2, max_queue=200, repair=False) as two,
-        Translator(tiny_bundle, 2, repair=False) as one,
+        Translator(terse, 2, processes=2, max_queue=200, repair=False) as two,
+        Translator(terse, 2, repair=False) as one,
     ):
         assert two.translate(texts, "en", "xx") == one.translate(texts, "en", "xx")
         own, both = two.models["tiny"].engine.counts(), two.status().result().counts["tiny"]
@@ -93,9 +105,9 @@ def test_cancelling_reaches_a_child(remote):
     assert counts()["sentences"] - before < 1500
 
 
-def test_a_dead_child_fails_its_requests_and_shows_while_the_rest_go_on(tiny_bundle):
+def test_a_dead_child_fails_its_requests_and_shows_while_the_rest_go_on(terse):
     others = children(psutil.Process())
-    with Translator(tiny_bundle, 2, processes=2, repair=False) as translator:
+    with Translator(terse, 2, processes=2, repair=False) as translator:
         (child,) = set(children(psutil.Process())) - set(others)
         child.suspend()
         pending = translator.submit(many_sentences(1000), "en", "xx")
@@ -107,8 +119,8 @@ def test_a_dead_child_fails_its_requests_and_shows_while_the_rest_go_on(tiny_bun
         assert len(translator.translate(many_sentences(1000), "en", "xx")) == 1000
 
 
-def test_the_command_starts_processes_only_for_much_text(tiny_bundle):
-    command = [sys.executable, "-m", "tolka", "translate", "--from", "en", "--to", "xx", "--model", str(tiny_bundle)]
+def test_the_command_starts_processes_only_for_much_text(terse):
+    command = [sys.executable, "-m", "tolka", "translate", "--from", "en", "--to", "xx", "--model", str(terse)]
     pipe, lines = subprocess.PIPE, "\n".join(many_sentences(4000)) + "\n"
     with subprocess.Popen(
         [*command, "--workers", "8", "--repair", "0"], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True
@@ -123,8 +135,8 @@ def test_the_command_starts_processes_only_for_much_text(tiny_bundle):
     until(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE)
 
 
-def test_a_server_counts_for_all_and_finishes_its_work_when_all_are_told_to_stop(tiny_bundle):
-    options = "--model", str(tiny_bundle), "--processes", "2", "--repair", "0", "--sentence-cache", "0"
+def test_a_server_counts_for_all_and_finishes_its_work_when_all_are_told_to_stop(terse):
+    options = "--model", str(terse), "--processes", "2", "--repair", "0", "--sentence-cache", "0"
     with running_server(*options) as server, ThreadPoolExecutor() as threads:
         (child,), client = children(psutil.Process(server.process.pid)), server.client
         assert client.get("/ready").status_code == 200 and server.metric("tolka_sentences_total") == 2
