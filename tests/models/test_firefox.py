@@ -39,6 +39,7 @@ def test_output_equals_fxtranslates(shape, tmp_path):
             (bundle,) = translator.catalogue.bundles.values()
         assert ours == [spelled(theirs.translate(text)) for text in sentences] == [*shape.sentences.values()]
     assert bundle.size() < 1.1 * sum(map(len, files.values())) + 2e6 * (shape.tables - 1)
+    assert len(bundle.description.activation_peaks) == 1 + 4 * shape.layers[0] + 5 * shape.layers[1]
     assert (bundle.description.search.beam, bundle.description.licence) == (1, "MPL-2.0")
 
 

@@ -122,3 +122,20 @@ def test_int8_products_do_not_saturate(rows, tmp_path):
     nodes.save("product.onnx", nodes.take(), [result])
     (product,) = ort.InferenceSession(tmp_path / "product.onnx").run(None, {"x": matrix[:rows]})
     np.testing.assert_allclose(product, matrix[:rows] @ matrix.T, rtol=0.01, atol=1e-3)
+
+
+@pytest.mark.parametrize("changes", [{}, {"activation": "swish"}, {"biases": False}], ids=str)
+def test_fixed_activation_scales_keep_the_scores_in_any_batch(changes, tmp_path):
+    model, blocks = tiny_model(**FIREFOX | changes), ("attention", "ssru", "source_attention", "feed_forward")
+    places = product(("encoder", "decoder"), range(2), blocks, ("input", "inner"))
+    peaks = dict.fromkeys(["encoder.output", *("{}.layers.{}.{}.{}".format(*place) for place in places)], 5.0)
+    model = replace(model, description=model.description.model_copy(update={"activation_peaks": peaks}))
+    graphs, expected = open_graphs(model, "cut", "int8", tmp_path), network_log_probs(model, SOURCES, TARGETS)
+    alone = [
+        [step[3].tolist() for step in forced_steps(graphs, [s], [t])] for s, t in zip(SOURCES, TARGETS, strict=True)
+    ]
+    for i, position, words, log_probs in forced_steps(graphs, SOURCES, TARGETS):
+        np.testing.assert_allclose(log_probs, expected[i, position, words], atol=2 * TOLERANCES["int8"])
+        assert log_probs.tolist() == alone[i][position]
+    assert not any(b"ReduceMax" in path.read_bytes() for path in tmp_path.glob("*/encoder-*.onnx"))
+    assert not Network.of(model).to_model(model).description.activation_peaks  # Training outdates them.

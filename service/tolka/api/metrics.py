@@ -1,7 +1,8 @@
 """Prometheus metrics. Labels hold only routes, status codes, model names and kinds of fault."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, SummaryMetricFamily
@@ -24,7 +25,6 @@ class Metrics:
         self._status = Status({})
         self.registry = CollectorRegistry()
         self.registry.register(self)
-        ProcessCollector(registry=self.registry)
         self.requests = Counter("tolka_requests", "HTTP requests", ["route", "status"], registry=self.registry)
         self.latency = Histogram(
             "tolka_request_seconds",
@@ -60,7 +60,17 @@ class Metrics:
             batch.add_metric([name], counts["steps"], counts["rows"])
             for key, counter in counters.items():
                 counter.add_metric([name], counts[key])
-        yield from (queue, batch, hits, *counters.values())
+        yield from (queue, batch, hits, *counters.values(), *_process_metrics(self._status.pids))
+
+
+def _process_metrics(pids: Sequence[int]) -> Iterator[Metric]:
+    """The standard ones. Processor time and resident memory are of all processes, and the rest of the first."""
+    collected = [ProcessCollector(pid=partial(int, pid), registry=None).collect() for pid in pids]
+    for first, *others in zip(*collected, strict=False):
+        if first.name in ("process_cpu_seconds", "process_resident_memory_bytes"):
+            total = sum(each.samples[0].value for each in (first, *others))
+            first.samples[0] = first.samples[0]._replace(value=total)
+        yield first
 
 
 class MetricsMiddleware:

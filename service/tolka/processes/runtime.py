@@ -1,5 +1,6 @@
 """What one process translates with: its models, their pipeline, and its event loop."""
 
+import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -31,13 +32,13 @@ class Status:
     counts: Mapping[str, Counter[str]]  # By model, as Engine has them.
     full: frozenset[str] = frozenset()  # The models whose queue could refuse even a new client.
     problem: str = ""  # Why it has stopped.
+    pids: tuple[int, ...] = ()
 
     def joined(self, other: "Status") -> "Status":
         """Of two processes."""
-        counts = {name: Counter[str]() + self.counts.get(name, Counter()) for name in (*self.counts, *other.counts)}
-        for name, own in other.counts.items():
-            counts[name] += own
-        return Status(counts, self.full & other.full, self.problem or other.problem)
+        names, none = (*self.counts, *other.counts), Counter[str]()
+        counts = {name: self.counts.get(name, none) + other.counts.get(name, none) for name in names}
+        return Status(counts, self.full & other.full, self.problem or other.problem, self.pids + other.pids)
 
 
 class Runtime:
@@ -57,7 +58,8 @@ class Runtime:
     def status(self) -> Status:
         engines = {name: model.engine for name, model in self.models.loaded.items()}
         full = frozenset(name for name, engine in engines.items() if engine.scheduler.full)
-        return Status({name: engine.counts() for name, engine in engines.items()}, full, self.models.pool.stopped)
+        counts = {name: engine.counts() for name, engine in engines.items()}
+        return Status(counts, full, self.models.pool.stopped, (os.getpid(),))
 
     def close(self) -> None:
         self.loop.close()

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tolka
+from tolka.pipeline.repeats import _REPEAT, repeated
 
 HOME = "We came home late, and then we all ate and went to bed."
 CASES = [
@@ -84,3 +85,14 @@ def test_a_number_in_any_locales_format_is_itself_and_no_other(value, language, 
         return [fault.kind for fault in tolka.check(f"{value:,} kg", f"{written} kg", "en", language)]
 
     assert (faults(value), faults(value + error)) == ([], ["number"])
+
+
+@given(
+    st.lists(
+        st.sampled_from(["the", "cat", "Straße", "a", "ha", "猫", "在花园", "orang-", ", ", " ", " ", "1"]), max_size=14
+    )
+)
+def test_the_quick_test_for_repeats_hides_no_loop(parts):
+    text = "".join(parts)
+    matches = [match for match in _REPEAT.finditer(text.casefold()) if sum(map(str.isalnum, match[1] or "any")) > 2]
+    assert repeated(text) >= sum(len(match[0]) - len(match[1] or match[2]) for match in matches)

@@ -142,6 +142,9 @@ def test_a_server_counts_for_all_and_finishes_its_work_when_all_are_told_to_stop
         assert client.get("/ready").status_code == 200 and server.metric("tolka_sentences_total") == 2
         client.post("/translate", json=TINY | {"q": ["the boat"] * 2000})
         assert server.metric("tolka_sentences_total") == 2002
+        assert (
+            server.metric("process_resident_memory_bytes") > 1.3 * psutil.Process(server.process.pid).memory_info().rss
+        )
 
         content = "\n\n".join(many_sentences(1500))
         job = client.post("/jobs", data=TINY, files={"file": ("a.txt", content)}).json()["id"]
@@ -155,3 +158,10 @@ def test_a_server_counts_for_all_and_finishes_its_work_when_all_are_told_to_stop
         assert len(reply.result().json()["translatedText"]) == 2000
         server.process.wait(30)
     until(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE)
+
+
+def test_processes_share_their_weights(remote):
+    remote.translate(["The house is wonderful."], "en", "de")
+    (child,) = [each for each in children(psutil.Process()) if each.pid in remote.status().result().pids]
+    mapped = [part for part in child.memory_maps() if part.path.endswith(("weights.bin", ".npy"))]
+    assert sum(part.rss - part.private_clean - part.anonymous for part in mapped) > 35e6
