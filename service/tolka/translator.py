@@ -42,7 +42,8 @@ class Translator:
     """Models and their workers. Calls from many threads are batched together.
 
     `model` is a built-in name, a language pair, a folder or a hub name, or a list of them; by default all that are
-    installed. docs/usage.md describes the other settings; `settings` are those of RunSettings.
+    installed. docs/usage.md describes the other settings; `settings` are those of RunSettings. One that is
+    `serving` lives long, and so spares memory.
     """
 
     def __init__(
@@ -58,22 +59,18 @@ class Translator:
         glossaries: Mapping[str, Mapping[str, str]] | None = None,
         memory: PathName | Sequence[PathName] = (),
         repair: bool = True,
-        build_in_child: bool = False,
+        serving: bool = False,
         **settings: Any,
     ) -> None:
-        run, builder = RunSettings(choose_device(device), workers=workers, **settings), Builder(home, build_in_child)
-        shares, offers = run.in_processes(processes), offers_for(languages, model_index, builder)
+        run, builder = RunSettings(choose_device(device), workers=workers, **settings), Builder(home, serving)
+        shares, offers = run.in_processes(processes, serving), offers_for(languages, model_index, builder)
         setup = Setup(builder, _listed(model or []), offers, glossaries or {}, _listed(memory), repair)
         self._group = ProcessGroup(setup, shares)
         self._close: Callable[[], object] = weakref.finalize(self, self._group.close)
         self.device, self.catalogue = run.device, self._group.local.catalogue
         self._pipeline, self._loop = self._group.local.pipeline, self._group.local.loop
-        if processes:
-            self.start_processes()
-
-    def start_processes(self) -> None:
-        """With `processes` None, they would otherwise start once there has been much work."""
-        self._loop.submit(self._group.start()).result()
+        if processes or serving:  # Otherwise they start once there has been much work.
+            self._loop.submit(self._group.start()).result()
 
     @property
     def models(self) -> dict[str, LoadedModel]:

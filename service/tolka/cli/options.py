@@ -10,7 +10,7 @@ import click
 from tolka.cli.common import setting
 from tolka.engine.devices import DEVICES
 from tolka.pipeline.glossary import read_terms
-from tolka.registry.settings import BATCH_ROWS, CACHE_TOKENS, PROCESS_WORKERS
+from tolka.registry.settings import BATCH_ROWS, CACHE_TOKENS
 from tolka_models.graph.plan import Precision
 
 POSITIVE = click.IntRange(min=1)
@@ -39,7 +39,7 @@ def engine_settings(command: Callable[..., None]) -> Any:
     for option in (
         setting("--cache-tokens", type=POSITIVE, default=CACHE_TOKENS, help="Cached positions a lane and worker."),
         setting("--batch-rows", type=POSITIVE, default=BATCH_ROWS, help="Decoder rows a lane and worker."),
-        setting("--processes", type=POSITIVE, help=f"Which share the workers.  [default: one for {PROCESS_WORKERS}]"),
+        setting("--processes", type=POSITIVE, help="Which the workers are shared among.  [default: as suits them]"),
         setting("--workers", type=POSITIVE, help="Decoding threads.  [default: one a core, or one on a GPU]"),
         setting("--precision", type=click.Choice(get_args(Precision)), help="[default: int8; float32 on a GPU]"),
         setting("--device", type=click.Choice(DEVICES), default="auto"),

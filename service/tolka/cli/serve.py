@@ -65,8 +65,7 @@ def serve(host: str, port: int, root_path: str, glossary: tuple[str, ...], **opt
     options["glossary_store"] = _glossary_store(options["glossary_store"], options["home"])
     settings = ServerSettings(**{field.name: options.pop(field.name) for field in fields(ServerSettings)})
     sys.setswitchinterval(SWITCH_SECONDS)
-    with Translator(**options, glossaries=glossaries, build_in_child=True) as translator:
-        translator.start_processes()
+    with Translator(**options, glossaries=glossaries, serving=True) as translator:
         run_server(create_app(translator, settings), host, port, root_path)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from functools import lru_cache
 
 import regex
 
@@ -37,12 +38,8 @@ class Side:
 
     def has_word(self, word: str) -> bool:
         """Whatever its ending."""
-        parts = regex.findall(r"[\p{L}\p{M}]+", folded(word))
-        if not parts or ATTACHED.match(parts[0]):
-            return bool(parts) and "".join(parts) in self.plain.replace(" ", "")
-        stems = [regex.escape(part[: max(len(part) - 2, 3)]) for part in parts]
-        start = r"(?<!\p{Latin}|\p{Cyrillic})" if len(parts[0]) < 5 else ""
-        return bool(regex.search(start + r"[\p{L}\p{M}]{0,8}\W?".join(stems), self.plain))
+        wanted = _any_ending(word)
+        return wanted in self.plain.replace(" ", "") if isinstance(wanted, str) else bool(wanted.search(self.plain))
 
     def has_any(self, key: int | str) -> bool:
         """Whether it names a month, or a half of the day."""
@@ -58,6 +55,17 @@ class Side:
         if in_part:
             words = {word for spelling in words for word in regex.split(r"[ -]", spelling) if len(word) > 2}
         return self.has_any(number) or any(map(self.has_word, words))
+
+
+@lru_cache(4096)
+def _any_ending(word: str) -> str | regex.Pattern[str]:
+    """A pattern for the word, or in a script without spaces its letters."""
+    parts = regex.findall(r"[\p{L}\p{M}]+", folded(word))
+    if parts and ATTACHED.match(parts[0]):
+        return "".join(parts)
+    stems = [regex.escape(part[: max(len(part) - 2, 3)]) for part in parts]
+    start = "(?!)" if not parts else r"(?<!\p{Latin}|\p{Cyrillic})" if len(parts[0]) < 5 else ""
+    return regex.compile(start + r"[\p{L}\p{M}]{0,8}\W?".join(stems))
 
 
 def changed_quantities(source: str, target: str, languages: tuple[str, str]) -> list[str]:

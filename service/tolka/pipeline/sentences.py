@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -204,15 +205,23 @@ class SentenceTranslator:
             ranges = [piece for before, after in bounds for piece in trimmed(text, before + 1, after)]
         else:
             return None
-        pieces, sureness = list[list[Item]](), best.sureness
-        found: list[tuple[Fault, Masked]] = []
-        # Each piece gets its first search even if the budget runs out, which at most doubles the work of a level.
-        for index, part in enumerate(sentence.cut(ranges)):
-            outcome = await self.translate(part, whole=False) if index % 2 else Outcome([part.items()])
-            pieces.append(outcome.versions[0])
-            found += outcome.faults
-            sureness = min(sureness, outcome.sureness)
-        return Outcome([sewn(pieces, self._pair.languages)], found, sureness=sureness)
+        parts = sentence.cut(ranges)
+        translated = iter(await asyncio.gather(*(self._piece(part, sentence) for part in parts[1::2])))
+        outcomes = [next(translated) if index % 2 else Outcome([part.items()]) for index, part in enumerate(parts)]
+        return Outcome(
+            [sewn([outcome.versions[0] for outcome in outcomes], self._pair.languages)],
+            [fault for outcome in outcomes for fault in outcome.faults],
+            sureness=min(outcome.sureness for outcome in (best, *outcomes)),
+        )
+
+    async def _piece(self, piece: Masked, sentence: Masked) -> Outcome:
+        """With its own share of the budget, so that pieces can be searched at once and still give one result.
+
+        It gets its first search even if that runs out, which at most doubles the work of a level.
+        """
+        translator = copy(self)
+        translator._budget = (self._budget or 0) * len(piece.text) // len(sentence.text)
+        return await translator.translate(piece, whole=False)
 
 
 def quoted(text: str) -> str:

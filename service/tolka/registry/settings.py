@@ -13,7 +13,8 @@ from tolka_models.graph.plan import Form, Precision
 BATCH_ROWS = 192
 CACHE_TOKENS = 32768
 MODEL_MEMORY = 4096  # MB
-PROCESS_WORKERS = 4  # So many can share one GIL.
+PROCESS_WORKERS = 2  # More would wait for their GIL.
+FEW_PROCESSES = 4  # Up to so many, a process for each worker takes little memory, and is faster still.
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,10 @@ class RunSettings:
     def threads(self) -> int:
         return self.workers or (joblib.cpu_count() if self.device == "cpu" else 1)
 
-    def in_processes(self, processes: int | None) -> list["RunSettings"]:
-        """Each process's own. None is as many as the workers need on a CPU."""
-        needed = math.ceil(self.threads / PROCESS_WORKERS) if self.device == "cpu" else 1
+    def in_processes(self, processes: int | None, lasting: bool = False) -> list["RunSettings"]:
+        """Each process's own. None is as many as suit the workers, and fewer for `lasting` processes, as a server's."""
+        needed = max(math.ceil(self.threads / PROCESS_WORKERS), 1 if lasting else min(self.threads, FEW_PROCESSES))
+        needed = needed if self.device == "cpu" else 1
         whole = replace(self, processes=needed if processes is None else processes)
         count, threads = whole.processes, max(self.threads, whole.processes)
         return [replace(whole, workers=(threads + number) // count) for number in reversed(range(count))]

@@ -47,17 +47,18 @@ def remote():
 
 
 @pytest.mark.parametrize(
-    ("workers", "processes", "device", "expected"),
+    ("settings", "processes", "lasting", "expected"),
     [
-        (4, None, "cpu", [4]),
-        (9, None, "cpu", [3, 3, 3]),
-        (7, 2, "cpu", [4, 3]),
-        (1, 2, "cpu", [1, 1]),
-        (8, None, "cuda", [8]),
+        (RunSettings(workers=2), None, True, [2]),
+        (RunSettings(workers=2), None, False, [1, 1]),
+        (RunSettings(workers=9), None, False, [2, 2, 2, 2, 1]),
+        (RunSettings(workers=7), 2, True, [4, 3]),
+        (RunSettings(workers=1), 2, True, [1, 1]),
+        (RunSettings("cuda", workers=8), None, False, [8]),
     ],
 )
-def test_workers_are_shared_out(workers, processes, device, expected):
-    assert [each.workers for each in RunSettings(device, workers=workers).in_processes(processes)] == expected
+def test_workers_are_shared_out(settings, processes, lasting, expected):
+    assert [each.workers for each in settings.in_processes(processes, lasting)] == expected
 
 
 def test_every_format_comes_back_as_from_one_process(remote, translator):
@@ -123,7 +124,7 @@ def test_the_command_starts_processes_only_for_much_text(terse):
     command = [sys.executable, "-m", "tolka", "translate", "--from", "en", "--to", "xx", "--model", str(terse)]
     pipe, lines = subprocess.PIPE, "\n".join(many_sentences(4000)) + "\n"
     with subprocess.Popen(
-        [*command, "--workers", "8", "--repair", "0"], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True
+        [*command, "--workers", "2", "--repair", "0"], stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True
     ) as process:
         print("Anna", file=process.stdin, flush=True)
         assert process.stdout.readline() and not children(psutil.Process(process.pid))
