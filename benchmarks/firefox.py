@@ -30,8 +30,8 @@ def installed(folder: Path, home: str, dense: bool) -> str:
     return str(install(store.source(str(folder)), None, InstallOptions(dense), store).folder)
 
 
-def open_tolka(stack: ExitStack, bundle: str, repair: bool) -> Translate:
-    translator = stack.enter_context(Translator(bundle, repair=repair))
+def open_tolka(stack: ExitStack, bundle: str, repair: bool, processes: int = 1) -> Translate:
+    translator = stack.enter_context(Translator(bundle, processes=processes, repair=repair))
     return lambda texts: [result.text for result in translator.translate(texts, *translator.pairs[0])]
 
 
@@ -76,6 +76,8 @@ def main(
             engines["fxtranslate"] = open_fxtranslate(folder)
         for repair, ending in ((True, ""), (False, ", no repairs")):
             engines[f"Tolka{ending}"] = open_tolka(stack, fitted, repair)
+            if turn > 1:
+                engines[f"Tolka, two processes{ending}"] = open_tolka(stack, fitted, repair, processes=2)
             if everything:
                 engines[f"Tolka, dense{ending}"] = open_tolka(stack, installed(folder, home, dense=True), repair)
             if clients:

@@ -1,4 +1,7 @@
-"""A Marian model of OPUS-MT's size with random weights, beside CTranslate2. Every sentence has the same length."""
+"""A Marian model of OPUS-MT's size with random weights, beside CTranslate2. Every sentence has the same length.
+
+Its PVQ tables are random too, and of the size that `tolka pull` would fit. Nothing is pruned.
+"""
 
 import json
 import math
@@ -14,6 +17,9 @@ from transformers import MarianConfig, MarianMTModel, MarianTokenizer
 
 from tolka import Translator
 from tolka.engine.search import Task
+from tolka_models.bundle import Model
+from tolka_models.files import make_once
+from tolka_models.pvq.shortlist import CANDIDATES, usual_pvq
 from tolka_models.store import Store
 from tolka_models.tokenizer import PIECES
 
@@ -35,13 +41,22 @@ def save_checkpoint(folder: Path) -> list[str]:
     return words
 
 
+def with_pvq(model: Model) -> Model:
+    pvq = usual_pvq(model.description.spec, model.tokenizer()).model_copy(update={"candidates": CANDIDATES[0]})
+    spec, rng = model.description.spec.changed(pvq=pvq), np.random.default_rng(0)
+    tables = {name: rng.normal(0, 0.02, shape).astype(np.float32) for name, shape in spec.shapes() if "pvq" in name}
+    tables["pvq.codes"] = np.arange(spec.vocab_size, dtype=np.int32) % pvq.clusters
+    return Model(model.description.model_copy(update={"spec": spec}), {**model.weights, **tables}, model.vocabulary)
+
+
 def main() -> None:
     sources = np.random.default_rng(0).integers(2, WORDS - 1, (SENTENCES, TOKENS)).tolist()
     with tempfile.TemporaryDirectory() as folder:
         words, threads = save_checkpoint(Path(folder)), len(os.sched_getaffinity(0))
         converted = ctranslate2.converters.TransformersConverter(folder).convert(f"{folder}/peer", quantization="int8")
         peer = ctranslate2.Translator(converted, compute_type="int8", inter_threads=threads, intra_threads=1)
-        with Translator(folder, home=folder) as translator:
+        bundle = make_once(Path(folder, "pvq"), with_pvq(Store(folder).open(folder).load()).write)
+        with Translator(bundle, home=folder) as translator:
             (model,) = translator.models.values()
             for beam in (2, 4):
                 start = time.perf_counter()

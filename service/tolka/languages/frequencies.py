@@ -1,6 +1,7 @@
 """What is known of a language's words, from wordfreq's lists. docs/text.md has the credits for their data."""
 
 import gzip
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
@@ -103,8 +104,8 @@ def _keys(words: Iterable[str]) -> Array:
 def _lists(size: str) -> Mapping[str, Path]:
     spec = find_spec("wordfreq")  # Importing it would be a tenth of a start.
     assert spec and spec.origin
-    paths = Path(spec.origin).parent.glob(f"data/{size}_*.msgpack.gz")
-    lists = {path.name.partition(".")[0].removeprefix(f"{size}_"): path for path in paths}
+    folder, sizes = Path(spec.origin).with_name("data"), {"small": ["small"], "best": ["small", "large"]}[size]
+    lists = {re.split("[_.]", path.name)[1]: path for each in sizes for path in folder.glob(f"{each}_*.msgpack.gz")}
     spellings = {"no": "nb", "tl": "fil", "bs": "sh", "hr": "sh"}
     return lists | {code: lists[own] for code, own in spellings.items() if own in lists}
 
