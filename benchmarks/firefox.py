@@ -12,6 +12,7 @@ from statistics import median
 
 import click
 import fxtranslate
+import numpy as np
 from sacrebleu import corpus_bleu
 
 from benchmarks.engines import Order, by_http
@@ -63,10 +64,11 @@ def open_bergamot(stack: ExitStack, folder: Path, python: str) -> Translate:
 @click.option("--bergamot", "python", required=True, help="A Python 3.10 that has the bergamot package.")
 @click.option("--lines", type=int, help="Evenly spread.")
 @click.option("--turn", default=1001, help="Lines in each call. With 1, the speed is the median call's.")
+@click.option("--rounds", default=1, help="Times through the text. The speed is the median round's.")
 @click.option("--all", "everything", is_flag=True, help="Also fxtranslate, and Tolka without PVQ.")
 @click.option("--clients", is_flag=True, help="Also a server with 32 clients, a line each, on the same cores.")
 def main(
-    folder: Path, prefixes: Sequence[str], python: str, lines: int | None, turn: int, everything: bool, clients: bool
+    folder: Path, prefixes: Sequence[str], python: str, lines: int | None, turn: int, rounds: int, everything: bool, clients: bool
 ) -> None:
     """Print a Markdown table."""
     with ExitStack() as stack:
@@ -88,14 +90,17 @@ def main(
             results, calls = defaultdict[str, list[str]](list), defaultdict[str, list[float]](list)
             for translate in engines.values():
                 translate(texts[:16])
-            for first in range(0, len(texts), turn):
+            for first in [*range(0, len(texts), turn)] * rounds:
                 for name, translate in engines.items():
                     start = time.perf_counter()
                     results[name] += translate(texts[first : first + turn])
                     calls[name].append(time.perf_counter() - start)
-            speeds = {name: 1 / median(own) if turn == 1 else len(texts) / sum(own) for name, own in calls.items()}
+            speeds = {
+                name: 1 / median(own) if turn == 1 else len(texts) / median(np.reshape(own, (rounds, -1)).sum(1))
+                for name, own in calls.items()
+            }
             for name, own in results.items():
-                figures = f"{corpus_bleu(own, [references]).score:.2f} | {speeds[name]:.0f}"
+                figures = f"{corpus_bleu(own[: len(texts)], [references]).score:.2f} | {speeds[name]:.0f}"
                 print(f"| {corpus.name} | {name} | {figures} | {speeds[name] / speeds['Bergamot']:.2f} |", flush=True)
 
 

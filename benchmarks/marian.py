@@ -28,7 +28,8 @@ SENTENCES, TOKENS, WORDS = 300, 30, 58101
 
 def save_checkpoint(folder: Path) -> list[str]:
     """Returns its vocabulary."""
-    words = ["</s>", "<unk>", *(f"▁{number}" for number in range(WORDS - 3)), "<pad>"]
+    real = dict.fromkeys(["</s>", "<unk>", *Store().open("t5-small").tokenizer().inventory("source")[3:]])
+    words = [*real, *(f"▁q{number}" for number in range(WORDS - 1 - len(real))), "<pad>"]
     (folder / "vocab.json").write_text(json.dumps({word: token for token, word in enumerate(words)}))
     pieces = str(Store().open("t5-small").folder / PIECES)
     MarianTokenizer(pieces, pieces, str(folder / "vocab.json"), None, "en", "de").save_pretrained(folder)
