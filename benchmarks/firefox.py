@@ -68,7 +68,14 @@ def open_bergamot(stack: ExitStack, folder: Path, python: str) -> Translate:
 @click.option("--all", "everything", is_flag=True, help="Also fxtranslate, and Tolka without PVQ.")
 @click.option("--clients", is_flag=True, help="Also a server with 32 clients, a line each, on the same cores.")
 def main(
-    folder: Path, prefixes: Sequence[str], python: str, lines: int | None, turn: int, rounds: int, everything: bool, clients: bool
+    folder: Path,
+    prefixes: Sequence[str],
+    python: str,
+    lines: int | None,
+    turn: int,
+    rounds: int,
+    everything: bool,
+    clients: bool,
 ) -> None:
     """Print a Markdown table."""
     with ExitStack() as stack:

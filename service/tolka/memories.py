@@ -16,6 +16,7 @@ from tolka.registry.builder import PathName
 from tolka_models.languages import parse_pair, standard_code
 
 SAMPLE = 200  # Entries that tell a language.
+LARGE = 20_000_000  # Bytes.
 
 log = logging.getLogger("tolka")
 
@@ -69,6 +70,12 @@ def _read(name: str, detect: Callable[[Sequence[str]], list[Detection]]) -> Iter
         if not each.target and not stated:
             log.info("The memory %s seems to be from %s into %s", path, source, target)
         yield replace(each, source=source, target=target)
+
+
+def are_large(files: Sequence[PathName]) -> bool:
+    """Whether they are too large for each process to have a copy."""
+    paths = [_stated(os.fspath(file))[1] for file in files]
+    return sum(path.stat().st_size for path in paths if path.is_file()) > LARGE
 
 
 def with_pair(files: Sequence[str], source: str | None, targets: Sequence[str | None]) -> list[str]:

@@ -11,6 +11,7 @@ from tolka.documents.files import read_file, write_file
 from tolka.documents.options import FileOptions
 from tolka.documents.texts import read_texts
 from tolka.engine.devices import choose_device
+from tolka.memories import are_large
 from tolka.pipeline.detection import Detection
 from tolka.pipeline.glossary import Glossary
 from tolka.pipeline.loop import Pending
@@ -63,6 +64,7 @@ class Translator:
         **settings: Any,
     ) -> None:
         run, builder = RunSettings(choose_device(device), workers=workers, **settings), Builder(home, serving)
+        processes = 1 if processes is None and are_large(_listed(memory)) else processes
         shares, offers = run.in_processes(processes, serving), offers_for(languages, model_index, builder)
         setup = Setup(builder, _listed(model or []), offers, glossaries or {}, _listed(memory), repair)
         self._group = ProcessGroup(setup, shares)

@@ -142,9 +142,18 @@ class WholeRunner(Runner):
         self._states = {name: on_device(zeros, graphs.device) for name, zeros in self._states.items()}
         self._sources: dict[str, ort.OrtValue] = {}
 
+    def admit(self, sentence_ids: Array, sources: Sequence[Sequence[int]]) -> None:
+        with exclusive(self.graphs.device):  # Dropping a value uses the device too.
+            super().admit(sentence_ids, sources)
+
+    def step(self, step: Step, count: int) -> Choices:
+        with exclusive(self.graphs.device):
+            return super().step(step, count)
+
     def rest(self) -> None:
         """The pools are of fixed size, and stay on the device."""
-        self._sources = {}
+        with exclusive(self.graphs.device):
+            self._sources = {}
 
     def _encode(self, forward: ForwardPass) -> None:
         """The sources are laid out anew only here. That of a sentence that has ended keeps its place until then."""
@@ -180,20 +189,19 @@ class WholeRunner(Runner):
         """The named outputs, each on the device given for it."""
         inputs, kept = inputs | forward.inputs | {"slots": forward.slots}, self._states | self._sources
         session = self.graphs.sessions[subgraph.file]
-        with exclusive(self.graphs.device):
-            binding = session.io_binding()
-            for name in inputs.keys() & subgraph.inputs:
-                binding.bind_cpu_input(name, inputs[name])
-            for name in kept.keys() & subgraph.inputs:
-                binding.bind_ortvalue_input(name, kept[name])
-            for name, device in outputs.items():
-                binding.bind_output(name, device)
-            for layer, pool in enumerate(self._pools):
-                if f"new_cache_{layer}" in subgraph.outputs:
-                    binding.bind_ortvalue_input(f"cache_{layer}", pool)
-                    binding.bind_ortvalue_output(f"new_cache_{layer}", pool)
-            session.run_with_iobinding(binding)
-            return dict(zip(outputs, binding.get_outputs(), strict=False))
+        binding = session.io_binding()
+        for name in inputs.keys() & subgraph.inputs:
+            binding.bind_cpu_input(name, inputs[name])
+        for name in kept.keys() & subgraph.inputs:
+            binding.bind_ortvalue_input(name, kept[name])
+        for name, device in outputs.items():
+            binding.bind_output(name, device)
+        for layer, pool in enumerate(self._pools):
+            if f"new_cache_{layer}" in subgraph.outputs:
+                binding.bind_ortvalue_input(f"cache_{layer}", pool)
+                binding.bind_ortvalue_output(f"new_cache_{layer}", pool)
+        session.run_with_iobinding(binding)
+        return dict(zip(outputs, binding.get_outputs(), strict=False))
 
 
 def _by_sentence(sentence_ids: Array, sentences: Array) -> dict[str, Array]:

@@ -166,3 +166,12 @@ def test_processes_share_their_weights(remote):
     (child,) = [each for each in children(psutil.Process()) if each.pid in remote.status().result().pids]
     mapped = [part for part in child.memory_maps() if part.path.endswith(("weights.bin", ".npy"))]
     assert sum(part.rss - part.private_clean - part.anonymous for part in mapped) > 35e6
+
+
+@pytest.mark.parametrize(("large", "processes"), [(1000, 2), (10, 1)])
+def test_each_process_has_the_memory_unless_it_is_large(terse, tmp_path, monkeypatch, large, processes):
+    monkeypatch.setattr("tolka.memories.LARGE", large)
+    (tmp_path / "m.tsv").write_text("the boat\tлодка\n", "utf-8")
+    with Translator(terse, 4, processes=None, serving=True, memory=f"en-xx={tmp_path / 'm.tsv'}") as translator:
+        assert len(translator.status().result().pids) == processes
+        assert {result.text for result in translator.translate(["the boat"] * 2000, "en", "xx")} == {"лодка"}
