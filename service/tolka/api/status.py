@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from tolka.api.schemas import error_replies
 from tolka.api.service import Service
+from tolka.errors import EngineError
 from tolka.processes import runtime
 from tolka_models.bundle import Bundle
 from tolka_models.languages import language_pairs
@@ -47,7 +48,11 @@ def routes(service: Service) -> APIRouter:
         return [_info(bundle, name in translator.models) for name, bundle in translator.catalogue.bundles.items()]
 
     async def healthy() -> runtime.Status:
-        if (status := await asyncio.wrap_future(translator.status())).problem:
+        try:
+            status = await asyncio.wrap_future(translator.status())
+        except EngineError as error:
+            raise HTTPException(503, str(error)) from None
+        if status.problem:
             raise HTTPException(503, status.problem)
         return status
 
