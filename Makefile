@@ -12,7 +12,7 @@ test: .venv-dev/installed
 	.venv-dev/bin/ruff check .
 	.venv-dev/bin/ruff format --check .
 	.venv-dev/bin/mypy
-	OMP_NUM_THREADS=1 .venv-dev/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= .venv-dev/bin/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv $(@D)
@@ -29,5 +29,5 @@ test: .venv-dev/installed
 
 .venv-dev/installed: pyproject.toml
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --editable '.[dev]'
+	$(@D)/bin/pip install --no-compile --editable '.[dev]'
 	touch $@
