@@ -6,8 +6,7 @@ from pathlib import Path
 import onnxruntime as ort
 
 from tolka_models.graph.nodes import DATA, PAGE
-
-ERRORS_ONLY = 3
+from tolka_models.graph.plan import ERRORS_ONLY
 
 
 def pack(folder: Path) -> None:

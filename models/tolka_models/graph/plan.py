@@ -8,6 +8,7 @@ Form = Literal["cut", "whole"]
 Precision = Literal["int8", "float16", "float32"]
 
 PLAN = "plan.json"
+ERRORS_ONLY = 3  # ONNX Runtime's level of logging.
 VECTOR_WIDTH = 16  # Heads and clusters are padded to a multiple of this, for the kernels' vectors.
 SMALLEST_SCALE = 1e-20
 NEVER = -1e30  # The score of a banned word or a masked key.

@@ -14,12 +14,12 @@ import onnxruntime as ort
 
 from tolka.errors import DeviceError
 from tolka_models.errors import describe
+from tolka_models.graph.plan import ERRORS_ONLY
 from tolka_models.spec import Array
 
 Device = Literal["cpu", "cuda", "webgpu"]
 DEVICES = ("auto", *get_args(Device))
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider", "webgpu": "WebGpuExecutionProvider"}
-ERRORS_ONLY = 3
 
 _WEBGPU = threading.RLock()
 
@@ -53,8 +53,7 @@ def open_session(path: Path, device: Device, is_optimised: bool = False) -> ort.
         _share_one_arena()
         options.add_session_config_entry("session.use_env_allocators", "1")
     if device == "cuda":
-        with redirect_stdout(sys.stderr):
-            ort.preload_dlls()
+        _load_cuda()
     if is_optimised:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     with exclusive(device):
@@ -87,6 +86,12 @@ def _probe(device: Device) -> None:
         found, expected = (open_session(path, each).run(None, inputs)[0] for each in (device, "cpu"))
     if not np.allclose(found, expected, atol=0.05):
         raise DeviceError("its results differ from the CPU's")
+
+
+@functools.cache
+def _load_cuda() -> None:
+    with redirect_stdout(sys.stderr):
+        ort.preload_dlls()
 
 
 @functools.cache

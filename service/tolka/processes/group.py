@@ -76,7 +76,7 @@ class ProcessGroup:
                 return Status({}, problem=str(error))
             return status
 
-        others = await asyncio.gather(*map(ask, self._children)) if self._children else []
+        others = await asyncio.gather(*map(ask, self._children))
         return reduce(Status.joined, others, self.local.status())
 
     def close(self) -> None:

@@ -163,6 +163,7 @@ def test_a_device_whose_kernels_fail_is_not_chosen_and_nothing_is_printed(monkey
         raise RuntimeError("no kernel image is available for execution on the device")
 
     monkeypatch.setitem(devices.PROVIDERS, "cuda", "CPUExecutionProvider")
+    devices._load_cuda.cache_clear()
     monkeypatch.setattr(ort, "preload_dlls", lambda: print("Loading"))
     assert choose_device("auto") == "cuda"
     monkeypatch.setattr(ort.InferenceSession, "run", no_kernel)
