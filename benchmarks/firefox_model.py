@@ -2,7 +2,6 @@
 
 import io
 import random
-import time
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -19,7 +18,8 @@ from tolka_train.corpus import find_corpora
 from tolka_train.network import PAD, Network, pad
 
 TINY = Shape(width=256, layers=(6, 2), feed_forward=1536, heads=8)
-BATCH_TOKENS, MAX_TOKENS, RATE = 2048, 80, 2e-3
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+BATCH_TOKENS, MAX_TOKENS, RATE = 8192 if DEVICE == "cuda" else 2048, 80, 2e-3
 LISTED = 50  # Target words for each source word.
 
 Example = tuple[list[int], list[int]]
@@ -46,9 +46,10 @@ def batches(examples: list[Example]) -> Iterator[tuple[Tensor, Tensor]]:
             yield tuple(pad(side) for side in zip(*batch, strict=True))
 
 
-def trained(examples: list[Example], seconds: float) -> Network:
+def trained(examples: list[Example], steps: int) -> Network:
     network = Network(firefox_spec(TINY, TINY.pieces))
     torch.nn.init.normal_(network.embedding.weight, std=TINY.width**-0.5)
+    network.to(DEVICE).set_dropout(0.1)
     named = dict(network.named_parameters())
     matrices = [named.pop(name) for name in [*named] if ".layers." in name and named[name].ndim == 2]
     for name, weight in network.named_parameters():
@@ -57,22 +58,20 @@ def trained(examples: list[Example], seconds: float) -> Network:
         torch.optim.Muon(matrices, RATE, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
         torch.optim.Adam(named.values(), RATE, (0.9, 0.98), fused=True),
     ]
-    start = time.process_time()
-    for step, (sources, targets) in enumerate(batches(examples), 1):
-        if (left := 1 - (time.process_time() - start) / seconds) <= 0:
-            break
-        with torch.autocast("cpu", torch.bfloat16):
+    for step, batch in enumerate(islice(batches(examples), steps)):
+        sources, targets = (side.to(DEVICE) for side in batch)
+        with torch.autocast(DEVICE, torch.bfloat16):
             logits = network.logits(network(sources, previous(targets)))
         loss = torch.nn.functional.cross_entropy(logits.flatten(0, 1), targets.flatten(), ignore_index=PAD)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         for optimizer in optimizers:
-            optimizer.param_groups[0]["lr"] = RATE * min(step / 150, 1, 1.5 * left)
+            optimizer.param_groups[0]["lr"] = RATE * min((step + 1) / 150, 1, 1.5 * (1 - step / steps))
             optimizer.step()
             optimizer.zero_grad()
         if step % 100 == 0:
-            print(f"Step {step}, {1 - left:.0%}: loss {loss.item():.2f}", flush=True)
-    return network.eval()
+            print(f"Step {step}: loss {loss.item():.2f}", flush=True)
+    return network.cpu().eval()
 
 
 def shortlist(examples: Sequence[Example]) -> bytes:
@@ -94,8 +93,8 @@ def shortlist(examples: Sequence[Example]) -> bytes:
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(path_type=Path))
 @click.argument("prefixes", nargs=-1, required=True)
-@click.option("--minutes", default=40.0, help="Of one core.")
-def main(folder: Path, prefixes: Sequence[str], minutes: float) -> None:
+@click.option("--steps", default=4000)
+def main(folder: Path, prefixes: Sequence[str], steps: int) -> None:
     random.seed(0)
     torch.manual_seed(0)
     torch.set_num_threads(1)
@@ -105,9 +104,9 @@ def main(folder: Path, prefixes: Sequence[str], minutes: float) -> None:
     examples = [([*encode(source), 0], [*encode(target), 0]) for source, target in pairs]
     examples = [example for example in examples if max(map(len, example)) <= MAX_TOKENS]
     files = {"vocab.deen.spm": pieces, "lex.50.50.deen.s2t.bin": shortlist(examples)}
-    network = trained(examples, 60 * minutes)
+    network = trained(examples, steps)
     # As Firefox's are made, each activation's scale is the mean and 1.1 deviations of its peaks.
-    peaks = [activation_peaks(network, [batch]) for batch in islice(batches(examples), 50)]
+    peaks = [activation_peaks(network, [batch]) for batch in islice(batches(examples), 100_000 // BATCH_TOKENS)]
     scales = {name: (own := np.array([each[name] for each in peaks])).mean() + 1.1 * own.std() for name in peaks[0]}
     weights = network.arrays()
     items = model_items(TINY, weights, [weights["embedding.weight"]], scales)

@@ -17,6 +17,7 @@ from tolka_models.pvq.clustering import kmeans, spread_centres
 from tolka_models.pvq.shortlist import OutputTable
 from tolka_models.spec import RescoredPVQ
 from tolka_train.blocks import Dropout
+from tolka_train.buckets import bucket
 from tolka_train.checkpoints import Checkpoints, Progress
 from tolka_train.compact import cluster_blocks, collapsed, frozen, reordered
 from tolka_train.corpus import find_corpora
@@ -51,7 +52,7 @@ def test_a_sampled_softmax_keeps_the_wanted_words_and_estimates_the_rest():
     for _ in range(100):
         columns, correction, places = sampled(words, shares, 2000, 200)
         assert columns[places][shares > 0].equal(words[shares > 0])
-        assert len(columns.unique()) == len(columns) == 200 + len(words[shares > 0].unique())
+        assert len(columns.unique()) == len(columns) == bucket(200 + len(words[shares > 0].unique()))
         totals.append((logits[columns] + correction).exp().sum())
     assert torch.stack(totals).mean() / logits.exp().sum() == pytest.approx(1, abs=0.03)
 

@@ -39,6 +39,7 @@ def main() -> None:
 @setting("--base", help="A model to start from, in place of the recipe's base.")
 @click.option("--from", "source", help="In place of the recipe's source.")
 @click.option("--to", "target", help="In place of the recipe's target.")
+@click.option("--seed", help="In place of the recipe's seed.")
 @setting("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto")
 @click.option("--overwrite", is_flag=True, help="Replace a finished bundle in --out.")
 def run(

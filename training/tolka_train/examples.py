@@ -17,6 +17,7 @@ from tqdm import tqdm
 from tolka.errors import InputError
 from tolka_models.spec import Array
 from tolka_models.tokenizer import Tokenizer
+from tolka_train.buckets import bucket
 from tolka_train.corpus import Corpus
 from tolka_train.network import PAD
 
@@ -53,10 +54,10 @@ class Sequences:
         return np.asarray(self._tokens)[self._bounds[first] : self._bounds[last]]
 
     def places(self, indices: Array) -> Array:
-        """[B, longest]: where each token of these sequences lies among all, or PAD."""
+        """[B, the longest's bucket]: where each token of these sequences lies among all, or PAD."""
         bounds = np.asarray(self._bounds)
         starts, ends = bounds[indices, None], bounds[indices + 1, None]
-        places = starts + np.arange((ends - starts).max())
+        places = starts + np.arange(bucket((ends - starts).max()))
         return np.where(places < ends, places, PAD)
 
     def padded(self, indices: Array) -> Tensor:
@@ -104,8 +105,9 @@ class Examples:
         """Batches of similar length, each at most `budget` padded tokens a side. Ties keep their order."""
         sources = self.sources.lengths()[indices]
         targets = np.max([stream.lengths()[indices] for stream in self._streams], 0)
-        order = np.lexsort((sources - targets, np.maximum(sources, targets)))
-        lengths = np.maximum(sources, targets)[order]
+        lengths = bucket(np.maximum(sources, targets))
+        order = np.lexsort((sources - targets, lengths))
+        lengths = lengths[order]
         batches, first = [], 0
         while first < len(order):
             window = lengths[first : first + budget]

@@ -53,12 +53,12 @@ def seed_torch(*keys: int) -> None:
 
 
 def _adamw(network: Network, stage: Steps) -> torch.optim.AdamW:
-    """Each weight is a group, with the `scale` of its learning rate."""
-    groups = []
+    """Each group has the `scale` of its learning rate."""
+    alike: dict[tuple[float, float], list[torch.Tensor]] = {}
     for weight in (weight for weight in network.parameters() if weight.requires_grad):
         scale = max(float(weight.detach().square().mean().sqrt()), SMALLEST_SCALE) if stage.relative_rate else 1
-        decay = stage.weight_decay / scale if weight.ndim > 1 else 0.0
-        groups.append({"params": [weight], "scale": scale, "weight_decay": decay})
+        alike.setdefault((scale, stage.weight_decay / scale if weight.ndim > 1 else 0.0), []).append(weight)
+    groups = [{"params": weights, "scale": scale, "weight_decay": decay} for (scale, decay), weights in alike.items()]
     return torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
 
 
