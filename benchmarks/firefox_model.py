@@ -19,7 +19,8 @@ from tolka_train.network import PAD, Network, pad
 
 TINY = Shape(width=256, layers=(6, 2), feed_forward=1536, heads=8)
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-BATCH_TOKENS, MAX_TOKENS, RATE = 8192 if DEVICE == "cuda" else 2048, 80, 2e-3
+BATCH_TOKENS, DROPOUT = (8192, 0.1) if DEVICE == "cuda" else (2048, 0.0)
+MAX_TOKENS, RATE = 80, 2e-3
 LISTED = 50  # Target words for each source word.
 
 Example = tuple[list[int], list[int]]
@@ -49,7 +50,7 @@ def batches(examples: list[Example]) -> Iterator[tuple[Tensor, Tensor]]:
 def trained(examples: list[Example], steps: int) -> Network:
     network = Network(firefox_spec(TINY, TINY.pieces))
     torch.nn.init.normal_(network.embedding.weight, std=TINY.width**-0.5)
-    network.to(DEVICE).set_dropout(0.1)
+    network.to(DEVICE).set_dropout(DROPOUT)
     named = dict(network.named_parameters())
     matrices = [named.pop(name) for name in [*named] if ".layers." in name and named[name].ndim == 2]
     for name, weight in network.named_parameters():

@@ -14,11 +14,12 @@ from safetensors import SafetensorError, safe_open
 from tolka_models.errors import DamagedError, describe
 from tolka_models.files import digest, sha256
 from tolka_models.positions import MAX_POSITIONS
+from tolka_models.pvq.expansion import dense_tables
 from tolka_models.spec import MAX_BEAM, TABLE_NAMES, Array, Record, Spec, Weights
 from tolka_models.tokenizer import IDS, PIECES, TARGET_PIECES, Pair, SpecialTokens, Tokenizer, Vocabulary
 from tolka_models.weights import SCALE, Storage, read_weights, write_weights
 
-FORMAT_VERSION = 4  # Each version only adds to the last.
+FORMAT_VERSION = 5  # Each version only adds to the last.
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.safetensors"
 
@@ -126,6 +127,7 @@ class Origin(Record):
     revision: str
     importer: int
     fitted: bool = False  # Whether PVQ was fitted to it, or at least tried.
+    compact: bool = False  # Whether that was residual PVQ first.
     checked: bool = False  # Whether its translations were tried.
 
 
@@ -151,12 +153,8 @@ class Model:
         return Tokenizer(self.vocabulary, self.description.special_tokens)
 
     def output_table(self) -> Array:
-        """[V, D], unscaled. A compact table is expanded."""
-        spec, weights = self.description.spec, self.weights
-        if spec.compact is None:
-            return weights["embedding.weight" if spec.tied_output else "output.weight"]
-        shared = weights["pvq.codebook"][np.arange(spec.compact.blocks), weights["pvq.codes"]]
-        return np.hstack([shared.reshape(spec.vocab_size, -1), weights["pvq.exclusive"]])
+        """[V, D], unscaled. A table of codes is expanded."""
+        return dense_tables(self.description.spec, self.weights)[1]
 
     def output_bias(self) -> Array:
         """[V], zero for a model without one."""
@@ -167,10 +165,21 @@ class Model:
         size = self.description.spec.vocab_size
         return np.delete(np.arange(size), self.tokenizer().unwritable(size))
 
+    def changed(self, spec: Spec, weights: Weights) -> "Model":
+        """With this spec, and those of `weights` that it calls for."""
+        own = {name: weights[name] for name, _ in spec.shapes()}
+        return Model(self.description.model_copy(update={"spec": spec}), own, self.vocabulary)
+
     def without_shortlist(self) -> "Model":
-        spec = self.description.spec.changed(pvq=self.description.spec.compact)
-        weights = {name: self.weights[name] for name, _ in spec.shapes()}
-        return Model(self.description.model_copy(update={"spec": spec}), weights, self.vocabulary)
+        return self.changed(self.description.spec.without_shortlist(), self.weights)
+
+    def dense(self) -> "Model":
+        """With no PVQ."""
+        spec = self.description.spec
+        embedding, output = dense_tables(spec, self.weights)
+        return self.changed(
+            spec.changed(pvq=None), {**self.weights, "embedding.weight": embedding, "output.weight": output}
+        )
 
     def write(self, folder: Path, storage: Storage = "float32", origin: Origin | None = None) -> None:
         """Fill `folder` with this model's bundle. Use it through `make_once`."""

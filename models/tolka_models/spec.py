@@ -16,6 +16,7 @@ Side = Literal["encoder", "decoder"]
 
 MAX_BEAM = 16
 MAX_LOOKUP_BLOCKS = 24
+LEVELS, BLOCK_WIDTH, BLOCK_CODES = 16, 4, 256  # Of residual PVQ.
 TABLE_NAMES = ("embedding.", "output.", "pvq.")
 
 
@@ -54,6 +55,26 @@ class CompactPVQ(Record):
     blocks: PositiveInt = 1
 
 
+class ResidualPVQ(Record):
+    """In place of the dense tables: a lookup-softmax that shortlists words, and further blocks for what it leaves over.
+
+        lookup(v) = centres[codes[v]] + level_scales[v] · (levels[v] − 7.5) · level_basis
+        vector(v) = lookup(v) + block_scales[v] · block_codebook[block_codes[v]] · block_basis
+
+    Words are scored by lookup(v) · (h − mean) + their logit at the mean state, and the best `candidates` by vector(v).
+    An untied embedding has rows of its own, after those of the output table.
+    """
+
+    mode: Literal["residual"] = "residual"
+    clusters: PositiveInt
+    exclusive_dims: int = Field(gt=0, le=2048, multiple_of=8)
+    blocks: int = Field(gt=0, multiple_of=4)
+    candidates: int = Field(64, gt=MAX_BEAM)
+
+
+PVQ = RescoredPVQ | CompactPVQ | ResidualPVQ
+
+
 class Spec(Record):
     """A Transformer encoder and a decoder. The defaults describe the plain pre-norm Transformer."""
 
@@ -89,7 +110,7 @@ class Spec(Record):
     context_gate: bool = False
     bidirectional: bool = False
     future_attention: bool = False  # Whether the two directions read each other. Training turns it on.
-    pvq: RescoredPVQ | CompactPVQ | None = Field(None, discriminator="mode")
+    pvq: PVQ | None = Field(None, discriminator="mode")
 
     @model_validator(mode="after")
     def _runnable(self) -> Self:
@@ -105,6 +126,8 @@ class Spec(Record):
             raise ValueError("compact PVQ needs an output layer that is tied to the embedding")
         if self.compact and (self.width - self.compact.exclusive_dims) % self.compact.blocks:
             raise ValueError("pvq.blocks must divide width − pvq.exclusive_dims")
+        if self.residual and not self.output_bias:
+            raise ValueError("residual PVQ needs an output bias")
         if self.positions == "sinusoidal" and self.width % 2:
             raise ValueError("sinusoidal positions need an even width")
         return self
@@ -130,13 +153,26 @@ class Spec(Record):
         return self.pvq if isinstance(self.pvq, CompactPVQ) else None
 
     @property
-    def lookup(self) -> RescoredPVQ | CompactPVQ | None:
+    def residual(self) -> ResidualPVQ | None:
+        return self.pvq if isinstance(self.pvq, ResidualPVQ) else None
+
+    @property
+    def table_rows(self) -> int:
+        """Of the embedding and the output table together."""
+        return self.vocab_size * (1 if self.tied_output else 2)
+
+    @property
+    def lookup(self) -> PVQ | None:
         """The PVQ that scores the vocabulary. Past so many blocks, one dense product is faster than their lookups."""
         return None if self.compact and self.compact.blocks > MAX_LOOKUP_BLOCKS else self.pvq
 
     def changed(self, **changes: object) -> "Spec":
         """A validated copy."""
         return Spec.model_validate({**dict(self), **changes})
+
+    def without_shortlist(self) -> "Spec":
+        """With no PVQ but one that takes the dense table's place."""
+        return self.changed(pvq=self.compact or self.residual)
 
     def output_flops(self) -> int:
         """Multiplications and additions that score the vocabulary for one row."""
@@ -148,7 +184,10 @@ class Spec(Record):
             clusters = (2 * (self.width - pvq.exclusive_dims) - pvq.blocks) * pvq.clusters
             return clusters + exclusive + (pvq.blocks + self.output_bias) * self.vocab_size
         projections = dot * (pvq.clusters + pvq.exclusive_dims)
-        return projections + exclusive + 2 * self.vocab_size + (dot + self.output_bias) * pvq.candidates
+        rescoring = (dot + self.output_bias) * pvq.candidates
+        if isinstance(pvq, ResidualPVQ):
+            rescoring = (dot + 2 * pvq.candidates) * BLOCK_WIDTH * pvq.blocks
+        return projections + exclusive + 2 * self.vocab_size + rescoring
 
     def embedding_parameters(self) -> int:
         """Numbers in the embedding, output and PVQ tables, codes included."""
@@ -156,21 +195,7 @@ class Spec(Record):
 
     def shapes(self) -> Shapes:
         """Every weight's name and shape. Matrices are [outputs, inputs]."""
-        pvq = self.pvq
-        if isinstance(pvq, CompactPVQ):
-            yield "pvq.codes", (self.vocab_size, pvq.blocks)
-            yield "pvq.codebook", (pvq.blocks, pvq.clusters, (self.width - pvq.exclusive_dims) // pvq.blocks)
-        else:
-            yield "embedding.weight", (self.vocab_size, Stream(self.width))
-        if isinstance(pvq, RescoredPVQ):
-            yield "pvq.codes", (self.vocab_size,)
-            yield "pvq.codebook", (pvq.clusters, self.width)
-            yield "pvq.basis", (pvq.exclusive_dims, self.width)
-            yield "pvq.bias", (self.vocab_size,)
-        if pvq:
-            yield "pvq.exclusive", (self.vocab_size, pvq.exclusive_dims)
-        if not self.tied_output:
-            yield "output.weight", (self.vocab_size, Stream(self.width))
+        yield from self._residual_table(self.residual) if self.residual else self._tables()
         if self.output_bias:
             yield "output_bias", (self.vocab_size,)
         yield from self._stack("encoder")
@@ -187,6 +212,34 @@ class Spec(Record):
                 problems.append(f"{name} is {weights[name].shape}, not {shape}")
         if problems:
             raise DamagedError("The weights do not fit the architecture: " + "; ".join(problems))
+
+    def _residual_table(self, pvq: ResidualPVQ) -> Shapes:
+        stream = Stream(self.width)
+        yield from ((f"pvq.{name}", (self.table_rows,)) for name in ("codes", "level_scales", "block_scales"))
+        yield "pvq.centres", (pvq.clusters, stream)
+        yield "pvq.levels", (self.table_rows, pvq.exclusive_dims)
+        yield "pvq.level_basis", (pvq.exclusive_dims, stream)
+        yield "pvq.block_codes", (self.table_rows, pvq.blocks)
+        yield "pvq.block_codebook", (BLOCK_CODES, BLOCK_WIDTH)
+        yield "pvq.block_basis", (pvq.blocks * BLOCK_WIDTH, stream)
+        yield "pvq.mean", (stream,)
+
+    def _tables(self) -> Shapes:
+        pvq = self.pvq
+        if isinstance(pvq, CompactPVQ):
+            yield "pvq.codes", (self.vocab_size, pvq.blocks)
+            yield "pvq.codebook", (pvq.blocks, pvq.clusters, (self.width - pvq.exclusive_dims) // pvq.blocks)
+        else:
+            yield "embedding.weight", (self.vocab_size, Stream(self.width))
+        if isinstance(pvq, RescoredPVQ):
+            yield "pvq.codes", (self.vocab_size,)
+            yield "pvq.codebook", (pvq.clusters, self.width)
+            yield "pvq.basis", (pvq.exclusive_dims, self.width)
+            yield "pvq.bias", (self.vocab_size,)
+        if pvq:
+            yield "pvq.exclusive", (self.vocab_size, pvq.exclusive_dims)
+        if not self.tied_output:
+            yield "output.weight", (self.vocab_size, Stream(self.width))
 
     def _stack(self, side: Side) -> Shapes:
         stream = Stream(self.width)

@@ -14,6 +14,7 @@ from tolka_models.spec import TABLE_NAMES, Array, Weights
 Storage = Literal["int8", "float32"]
 SCALE = ":scale"
 PACKING = ":packing"
+HALF = ("pvq.centres", "pvq.level_basis", "pvq.block_basis")  # Stored in float16.
 
 
 def read_weights(path: Path) -> dict[str, Array]:
@@ -41,7 +42,9 @@ def write_weights(path: Path, weights: Weights, storage: Storage = "float32") ->
             # Each is rounded as the graphs will round it, so that it is not rounded twice.
             quantize = quantize_table if name.startswith(TABLE_NAMES) else quantize_matrix
             stored[name], stored[name + SCALE] = quantize(stored[name])
-        elif name == "pvq.codes" and array.ndim == 2:
+        elif name in HALF:
+            stored[name] = stored[name].astype(np.float16)
+        elif name in ("pvq.codes", "pvq.levels") and array.ndim == 2:
             bits = max(1, int(array.max()).bit_length())
             stored[name], stored[name + PACKING] = _packed(array, bits), np.array([array.shape[1], bits], np.int32)
     path.write_bytes(save(stored))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tolka_models.spec import CompactPVQ, RescoredPVQ
+from tolka_models.spec import CompactPVQ, RescoredPVQ, ResidualPVQ
 
 RNG = np.random.default_rng(0)
 SOURCES = [RNG.integers(3, 80, size).tolist() for size in (1, 7, 33, 16)]
@@ -10,6 +10,7 @@ TARGETS = [RNG.integers(3, 80, size).tolist() for size in (3, 20, 1, 9)]
 STREAMS = [RNG.integers(3, 80, size).tolist() for size in (3, 3, 20, 6, 1, 12, 9, 8)]
 TOLERANCES = {"float32": 1e-4, "float16": 0.02, "int8": 0.15}
 RESCORED = RescoredPVQ(clusters=3, exclusive_dims=8, candidates=20)
+RESIDUAL = {"pvq": ResidualPVQ(clusters=3, exclusive_dims=16, blocks=8, candidates=80), "output_bias": True}
 OPTIONS = {
     "plain": {},
     "t5": {"norm": "rms", "biases": False, "positions": "relative", "relative_buckets": 8, "relative_distance": 12},
@@ -19,6 +20,8 @@ OPTIONS = {
     "compact": {"pvq": CompactPVQ(clusters=3, exclusive_dims=8), "embedding_scale": 3.0, "output_scale": 0.5},
     "blocks": {"pvq": CompactPVQ(clusters=5, exclusive_dims=8, blocks=3), "output_bias": True, "output_scale": 0.4},
     "many blocks": {"pvq": CompactPVQ(clusters=7, exclusive_dims=6, blocks=26), "output_scale": 0.2},
+    "residual": RESIDUAL | {"embedding_scale": 3.0, "output_scale": 0.5},
+    "residual, untied": RESIDUAL | {"tied_output": False},
     "odd sizes": {"heads": 3, "head_width": 20, "width": 26, "feed_forward_width": 31, "vocab_size": 301},
 }
 BOTH = {"bidirectional": True, "future_attention": True}

@@ -16,7 +16,7 @@ from tolka.engine.search import Search
 from tolka.engine.slots import ENDED, Step
 from tolka_models.bundle import Description, Model
 from tolka_models.graph.export import export
-from tolka_models.spec import Spec
+from tolka_models.spec import BLOCK_CODES, LEVELS, Spec
 from tolka_models.tokenizer import PIECES, Pair, SpecialTokens
 from tolka_train.network import Network, pad
 
@@ -54,6 +54,10 @@ def tiny_model(seed=0, name="tiny", **options):
     weights |= {key: 1 + value for key, value in weights.items() if key.endswith("norm.weight")}
     if spec.pvq:
         weights["pvq.codes"] = rng.integers(spec.pvq.clusters, size=weights["pvq.codes"].shape, dtype=np.int32)
+    if spec.residual:
+        for name, count in (("pvq.levels", LEVELS), ("pvq.block_codes", BLOCK_CODES)):
+            weights[name] = rng.integers(count, size=weights[name].shape, dtype=np.uint8)
+        weights["pvq.level_scales"] /= 4
     pairs = (Pair(source="en", target="xx"),)
     return Model(
         Description(name=name, pairs=pairs, spec=spec, special_tokens=SPECIAL), weights, {PIECES: vocabulary()}

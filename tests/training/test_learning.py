@@ -99,7 +99,7 @@ def test_freezing_a_collapsed_table_loses_nothing_and_leaves_no_dense_one():
     table[:, :24] = collapsed(table, weights, stage, codes)
     assert cluster_blocks(table + 0.01 * torch.randn(80, 32), weights, stage, 5, codes).equal(codes)
     compact = frozen(network, weights, stage, codes)
-    torch.testing.assert_close(compact.input_table(), table)
+    torch.testing.assert_close(compact.output_table(), table)
     assert (80, 32) not in [array.shape for array in compact.arrays().values()]
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from tolka import InputError, Translator
-from tolka.registry.compress import with_shortlist
+from tolka.registry.compress import with_pvq
 from tolka.registry.trial import Trial
 from tolka_models.bundle import Bundle, Model
 from tolka_models.files import make_once
@@ -58,7 +58,7 @@ def adapt(base: Bundle, pair: Pair, entries: Pairs, out: Path, processes: Proces
         text = [*as_the_model_reads(entries[count:], base, pair), *general]
         model = _trained(base, write_corpus(work / "train", pair, text), held_out, work, out, processes)
         if isinstance(pvq := base.description.spec.pvq, RescoredPVQ):
-            model = with_shortlist(model, Trial(model, Path(mkdtemp(dir=work))), pvq)
+            model = with_pvq(model, Trial(model, Path(mkdtemp(dir=work))), pvq)
         bundle = make_once(work / "bundle", partial(model.write, storage="int8"))
         with Translator(bundle, home=work) as translator:
             after = evaluate(translator, held_out)

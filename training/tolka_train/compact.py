@@ -16,11 +16,12 @@ REORDER_SENTENCES = 50  # Of each corpus.
 
 
 def reordered(model: Model, examples: Examples) -> Model:
-    """The same function, with the columns that matter most to the logits last, where they stay exclusive.
+    """The same function with a dense table. The columns that matter most to the logits are last, to stay exclusive.
 
     Every weight that reads or writes the residual stream is permuted alike. Sinusoidal positions
-    tie each column to its place, so such a model is returned as it is.
+    tie each column to its place, so such a model keeps its order.
     """
+    model = model.dense()
     if model.description.spec.positions == "sinusoidal":
         return model
     network = Network.of(model)

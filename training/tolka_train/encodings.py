@@ -17,7 +17,7 @@ BATCH_TOKENS = 2048
 
 @torch.no_grad()
 def write_encodings(network: Network, examples: Examples, bfloat16: bool, folder: Path) -> None:
-    sources, device = examples.sources, network.input_table().device
+    sources, device = examples.sources, network.device
     shape = (int(sources.lengths().sum()), network.spec.width)
     states = np.lib.format.open_memmap(folder / FILE, "w+", np.int16, shape)
     with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):

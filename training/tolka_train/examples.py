@@ -57,7 +57,7 @@ class Sequences:
         """[B, the longest's bucket]: where each token of these sequences lies among all, or PAD."""
         bounds = np.asarray(self._bounds)
         starts, ends = bounds[indices, None], bounds[indices + 1, None]
-        places = starts + np.arange(bucket((ends - starts).max()))
+        places = starts + np.arange(int(bucket((ends - starts).max())))
         return np.where(places < ends, places, PAD)
 
     def padded(self, indices: Array) -> Tensor:

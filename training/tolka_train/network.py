@@ -15,6 +15,7 @@ from tolka_models.positions import relative_buckets, sinusoids
 from tolka_models.spec import Array, Side, Spec
 from tolka_train import blocks
 from tolka_train.blocks import Context, Dropout
+from tolka_train.tables import CompactTable, ResidualTable
 
 PAD = -1
 
@@ -26,26 +27,6 @@ def pad(sequences: Sequence[Sequence[int]]) -> Tensor:
 
 def _padding(source: Tensor) -> Tensor:
     return ((source == PAD) * NEVER)[:, None, None]
-
-
-class CompactTable(nn.Module):
-    """The weights of CompactPVQ. Codes are fixed; the codebooks and the exclusive part train."""
-
-    codes: Tensor
-
-    def __init__(self, spec: Spec) -> None:
-        super().__init__()
-        shapes = dict(spec.shapes())
-        self.register_buffer("codes", torch.zeros(shapes["pvq.codes"], dtype=torch.int64))
-        self.codebook = nn.Parameter(torch.zeros(shapes["pvq.codebook"]))
-        self.exclusive = nn.Parameter(torch.zeros(shapes["pvq.exclusive"]))
-
-    @property
-    def weight(self) -> Tensor:
-        """[V, D]."""
-        count, clusters, _ = self.codebook.shape
-        rows = self.codes + clusters * torch.arange(count, device=self.codes.device)
-        return torch.cat([F.embedding(rows, self.codebook.flatten(0, 1)).flatten(1), self.exclusive], 1)
 
 
 def _layer(spec: Spec, side: Side) -> nn.ModuleDict:
@@ -105,11 +86,11 @@ class Network(nn.Module):
     def __init__(self, spec: Spec) -> None:
         super().__init__()
         self.spec = spec
-        if spec.compact:
-            self.pvq = CompactTable(spec)
+        if spec.pvq:
+            self.pvq = (CompactTable if spec.compact else ResidualTable)(spec)
         else:
             self.embedding = nn.Embedding(spec.vocab_size, spec.width)
-        self.output = None if spec.tied_output else nn.Embedding(spec.vocab_size, spec.width)
+        self.output = None if spec.tied_output or spec.pvq else nn.Embedding(spec.vocab_size, spec.width)
         self.output_bias = nn.Parameter(torch.zeros(spec.vocab_size)) if spec.output_bias else None
         self.encoder = Stack(spec, "encoder")
         self.decoder = Stack(spec, "decoder")
@@ -118,15 +99,15 @@ class Network(nn.Module):
     def of(cls, model: Model) -> Self:
         """A model's network, in evaluation mode. A rescored model's shortlist tables play no part."""
         spec = model.description.spec
-        network = cls(spec.changed(pvq=spec.compact))
+        network = cls(spec.without_shortlist())
         network.load_state_dict({name: torch.tensor(model.weights[name]) for name in network.state_dict()})
         return network.eval()
 
     def arrays(self) -> dict[str, Array]:
         """A copy of the weights."""
         weights = {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
-        if self.spec.compact:
-            weights["pvq.codes"] = weights["pvq.codes"].astype(np.min_scalar_type(self.spec.compact.clusters - 1))
+        if self.spec.pvq:
+            weights["pvq.codes"] = weights["pvq.codes"].astype(np.min_scalar_type(self.spec.pvq.clusters - 1))
         return weights
 
     def to_model(self, like: Model) -> Model:
@@ -164,19 +145,30 @@ class Network(nn.Module):
         return states
 
     def _embed(self, tokens: Tensor) -> Tensor:
-        return F.embedding(tokens.clamp(min=0), self.input_table()) * self.spec.embedding_scale
+        return self.vectors(tokens.clamp(min=0)) * self.spec.embedding_scale
 
-    def input_table(self) -> Tensor:
-        return (self.pvq if self.spec.compact else self.embedding).weight
+    @property
+    def device(self) -> torch.device:
+        return self.decoder.positions.device
+
+    def vectors(self, words: Tensor) -> Tensor:
+        """Rows of the embedding, unscaled."""
+        spec = self.spec
+        rows: Tensor = self.pvq(words + spec.table_rows - spec.vocab_size) if spec.pvq else self.embedding(words)
+        return rows
 
     def output_table(self, words: Tensor | slice = slice(None)) -> Tensor:
         """[V, D] or some of its rows, scaled so that logits = states · tableᵀ + output_bias."""
-        return (self.input_table() if self.output is None else self.output.weight)[words] * self.spec.output_scale
+        if self.spec.pvq:
+            table: Tensor = self.pvq(torch.arange(self.spec.vocab_size, device=self.device)[words])
+        else:
+            table = (self.embedding if self.output is None else self.output).weight[words]
+        return table * self.spec.output_scale
 
     def bias(self) -> Tensor:
         """[V], zero for a model without one."""
         if self.output_bias is None:
-            return torch.zeros(self.spec.vocab_size, device=self.decoder.positions.device)
+            return torch.zeros(self.spec.vocab_size, device=self.device)
         return self.output_bias
 
     def logits(self, states: Tensor) -> Tensor:

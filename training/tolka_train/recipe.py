@@ -18,7 +18,7 @@ from pydantic import (
 from tolka.errors import InputError
 from tolka_models.bundle import SearchDefaults
 from tolka_models.errors import describe
-from tolka_models.spec import MAX_BEAM, CompactPVQ, Record, RescoredPVQ, Spec
+from tolka_models.spec import MAX_BEAM, CompactPVQ, Record, RescoredPVQ, ResidualPVQ, Spec
 from tolka_models.weights import Storage
 
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -62,14 +62,14 @@ class Steps(Record):
 
 
 class TrainStage(Steps):
-    """Train all weights. A compact table's codes stay frozen, and a shortlist, now stale, is dropped."""
+    """Train all weights. A table's codes stay frozen, and a rescored model's shortlist, now stale, is dropped."""
 
     kind: Literal["train"]
     patience: PositiveInt = 10
     average: PositiveInt = 3
 
     def result(self, spec: Spec) -> Spec:
-        return spec.changed(pvq=spec.compact)
+        return spec.without_shortlist()
 
 
 class CompressStage(Steps):
@@ -98,11 +98,12 @@ class CompressStage(Steps):
 
 
 class ShortlistStage(Record):
-    """Fit rescored PVQ tables. The model's own weights do not change."""
+    """Fit a lookup-softmax: beside the dense table, or with `blocks` as residual PVQ in its place."""
 
     kind: Literal["shortlist"]
     clusters: PositiveInt
     exclusive_dims: PositiveInt
+    blocks: PositiveInt | None = None
     candidates: int = Field(64, gt=MAX_BEAM)
     sentences: PositiveInt = 400
     rounds: PositiveInt = 20
@@ -110,11 +111,12 @@ class ShortlistStage(Record):
     def result(self, spec: Spec) -> Spec:
         if spec.compact:
             raise ValueError("a shortlist needs a dense table, and the model's is compact")
-        return spec.changed(pvq=self.pvq)
+        return spec.changed(pvq=self.pvq, output_bias=spec.output_bias or bool(self.blocks))
 
     @property
-    def pvq(self) -> RescoredPVQ:
-        return RescoredPVQ(clusters=self.clusters, exclusive_dims=self.exclusive_dims, candidates=self.candidates)
+    def pvq(self) -> RescoredPVQ | ResidualPVQ:
+        sizes = self.model_dump(include={"clusters", "exclusive_dims", "candidates"})
+        return ResidualPVQ(blocks=self.blocks, **sizes) if self.blocks else RescoredPVQ(**sizes)
 
 
 class PartnersStage(Record):
@@ -162,7 +164,7 @@ class Student(Record):
         if spec.decoder != "transformer" and max(map(len, self.groups)) > 1:
             raise ValueError("recurrent layers cannot be merged")
         kind = {"decoder": "recurrent", "context_gate": True} if self.recurrent else {}
-        return spec.changed(decoder_layers=len(self.layers), pvq=spec.compact, **kind)
+        return spec.without_shortlist().changed(decoder_layers=len(self.layers), **kind)
 
 
 class Teacher(Record):

@@ -34,7 +34,7 @@ def new_model(name: str, spec: Spec, corpora: Sequence[Corpus]) -> Model:
 
 def adapted(model: Model, spec: Spec) -> Model:
     """`model` with the weights that `spec` calls for. A gate or direction tags change no forward score."""
-    network = Network(spec.changed(pvq=spec.compact))
+    network = Network(spec.without_shortlist())
     kept = {name: model.weights[name] for name, _ in spec.shapes() if name in model.weights}
     network.load_state_dict({name: torch.tensor(array) for name, array in kept.items()}, strict=False)
     _tag_backward(network)
@@ -46,7 +46,8 @@ def adapted(model: Model, spec: Spec) -> Model:
 def _tag_backward(network: Network) -> None:
     """The forward tag stays zero, and the backward one gets half the size of a word."""
     if network.decoder.directions is not None:
-        network.decoder.directions[1].normal_(std=float(network.input_table().std()) * network.spec.embedding_scale / 2)
+        size = float(network.vectors(torch.arange(network.spec.vocab_size)).std()) * network.spec.embedding_scale
+        network.decoder.directions[1].normal_(std=size / 2)
 
 
 def _learn_vocabulary(corpora: Sequence[Corpus], size: int) -> bytes:

@@ -8,7 +8,13 @@ from tolka_models.graph.layers import Layers
 from tolka_models.graph.nodes import FLOAT, INT32, Nodes
 from tolka_models.graph.plan import Attention, Subgraph
 from tolka_models.graph.products import FloatProducts, Int8Products
-from tolka_models.spec import Array, Side
+from tolka_models.spec import BLOCK_WIDTH, Array, Side
+
+NO_BLOCKS: dict[str, Array] = {
+    "block_codes": np.zeros((0, 0), np.uint8),
+    "block_scales": np.zeros(0, np.float32),
+    "block_codebook": np.zeros((0, BLOCK_WIDTH), np.float32),
+}
 
 
 class CutLayers(Layers):
@@ -17,9 +23,11 @@ class CutLayers(Layers):
         self._subgraphs: list[tuple[list[onnx.NodeProto], Attention | None]] = []
         exact = self.output.exact_table
         table, scales = self.products.table(np.zeros((0, self.spec.width), np.float32) if exact is None else exact)
-        self.tables |= {"exact_table": table, "exact_scales": scales * self.spec.output_scale}
+        shared = {"exact_table": table} | self.output.tables
+        for name, array in shared.items():
+            nodes.feed(name, array)  # It is then in memory once.
+        self.tables |= NO_BLOCKS | shared | {"exact_scales": scales * self.spec.output_scale}
         self.tables["aligning_heads"] = self.aligning_heads
-        nodes.feed("exact_table", table)  # A tied embedding is then in memory once.
 
     def attend_self(self, side: Side, layer: int, projected: str) -> str:
         # The encoder borrows the first layer of its sentences' slots, which `store_source` then fills.
@@ -39,17 +47,18 @@ class CutLayers(Layers):
         """A subgraph of its own, which stops at the products: the kernels add them up, shortlist and rescore."""
         state = self.op("Identity", state, to_name="states")
         self._subgraphs.append((self.nodes.take(), None))
-        rows, clusters = self.output.split(state)
-        sums, row_scales, column_scales = self.products.unscaled(rows, self.output.matrix)
-        self.tables |= {
-            "column_scales": column_scales,
-            "column_bias": self.output.bias,
-            "column_words": self.output.words,
-            "further_codes": self.output.further_codes,
-            "exact_bias": self.output.exact_bias,
-        }
-        self.nodes.declare("sums", INT32 if isinstance(self.products, Int8Products) else FLOAT, None, None)
-        outputs = {"sums": sums, "row_scales": row_scales, "cluster_scores": clusters}
+        output, is_int8 = self.output, isinstance(self.products, Int8Products)
+        exclusive, clusters, blocks = output.project(state)
+        outputs = {"cluster_scores": clusters} | ({"block_states": blocks} if blocks else {})
+        if blocks and is_int8:  # A kernel multiplies these by the levels.
+            outputs["exclusive_states"] = exclusive
+        else:
+            rows = self.products.rows(exclusive)
+            outputs["sums"], outputs["row_scales"], scales = self.products.unscaled(rows, output.matrix)
+            self.nodes.declare("sums", INT32 if is_int8 else FLOAT, None, None)
+            self.tables["column_scales"] = scales
+        self.tables |= {"column_bias": output.bias, "column_words": output.words, "further_codes": output.further_codes}
+        self.tables["exact_bias"] = output.exact_bias[: len(self.tables["exact_table"])]
         return [self.op("Identity", value, to_name=name) for name, value in outputs.items()]
 
     def to_heads(self, array: Array) -> Array:

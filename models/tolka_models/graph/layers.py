@@ -10,6 +10,7 @@ from tolka_models.graph.nodes import FLOAT, INT32, Nodes
 from tolka_models.graph.output import OutputLayer
 from tolka_models.graph.plan import VECTOR_WIDTH, Subgraph
 from tolka_models.graph.products import FloatProducts, Rows
+from tolka_models.graph.residual import ResidualOutputLayer
 from tolka_models.positions import relative_buckets, sinusoids
 from tolka_models.spec import Array, Side
 
@@ -26,7 +27,7 @@ class Layers(ABC):
         self.nodes = nodes
         self.op = nodes.op
         self.products = products
-        self.output = OutputLayer(model, products)
+        self.output = (ResidualOutputLayer if self.spec.residual else OutputLayer)(model, products)
         self.head_width = math.ceil(self.spec.head_width / VECTOR_WIDTH) * VECTOR_WIDTH
         self.inner = self.spec.heads * self.head_width
         self.tables: dict[str, Array] = {}

@@ -2,21 +2,30 @@
 
 import math
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from tolka_models.bundle import Model
 from tolka_models.graph.plan import NEVER, VECTOR_WIDTH
-from tolka_models.graph.products import FloatProducts, Rows
-from tolka_models.spec import MAX_BEAM, Array, CompactPVQ, RescoredPVQ
+from tolka_models.graph.products import FloatProducts
+from tolka_models.spec import MAX_BEAM, Array, CompactPVQ, RescoredPVQ, ResidualPVQ
 
 CACHED_SCORES = 750_000
+
+
+class Projections(NamedTuple):
+    """What the tables multiply, of the decoder's final states."""
+
+    exclusive: str  # [R, X]
+    clusters: str  # [R, blocks·K]: their scores.
+    blocks: str = ""  # Of residual PVQ.
 
 
 class OutputLayer:
     """Scores for the whole vocabulary, laid out as K clusters of equally many columns.
 
-        score[c] = cluster_scores[c // size] + Σ cluster_scores[further_codes[c]] + matrix[c] · rows + bias[c]
+        score[c] = cluster_scores[c // size] + Σ cluster_scores[further_codes[c]] + matrix[c] · exclusive + bias[c]
 
     Since words are sorted by their first code, its lookup is a broadcast addition. Only the further
     blocks of compact PVQ are gathered. A dense model is one cluster whose `matrix` is its whole table.
@@ -24,46 +33,45 @@ class OutputLayer:
 
     def __init__(self, model: Model, products: FloatProducts) -> None:
         self.products = products
-        self.weights = weights = model.weights
+        self.weights = model.weights
         self.spec = spec = model.description.spec
-        self.exact_bias = bias = model.output_bias()
-        self.exact_table: Array | None = None  # None when the scores are the logits already.
+        self.exact_bias = model.output_bias()
+        self.exact_table = model.output_table() if isinstance(spec.lookup, RescoredPVQ | None) else None
         self.clusters = spec.lookup.clusters if spec.lookup else 1
-        candidates = MAX_BEAM + 1
-        match spec.lookup:
-            case CompactPVQ():
-                codes, matrix = weights["pvq.codes"], weights["pvq.exclusive"] * spec.output_scale
-            case RescoredPVQ(candidates=candidates):
-                codes, matrix, bias = weights["pvq.codes"][:, None], weights["pvq.exclusive"], weights["pvq.bias"]
-                self.exact_table = model.output_table()
-            case None:
-                self.exact_table = model.output_table()
-                codes, matrix = np.zeros((spec.vocab_size, 1), np.int32), self.exact_table * spec.output_scale
-
+        self.tables: dict[str, Array] = {}  # Those that both the graphs and the kernels read.
+        codes, matrix, bias = self._lookup()
         writable = model.writable_words()
         columns = _columns(writable, codes[writable, 0], self.clusters)
-        usable = columns >= 0
         self.words = np.maximum(columns, 0)
         self.further_codes = _stacked(codes, self.clusters)[self.words, 1:]
         self.matrix = matrix[self.words]
-        self.bias = np.where(usable, bias[self.words], NEVER).astype(np.float32)
-        self.shortlist = min(candidates, int(usable.sum()))
+        self.bias = np.where(columns >= 0, bias[self.words], NEVER).astype(np.float32)
+        candidates = spec.pvq.candidates if isinstance(spec.pvq, RescoredPVQ | ResidualPVQ) else MAX_BEAM + 1
+        self.shortlist = min(candidates, len(writable))
         # Few enough for their scores to stay in the processor's cache, but enough to pay for reading the matrix.
         self.rows_at_once = max(CACHED_SCORES // len(columns), math.ceil(matrix.shape[1] / 6))
 
-    def split(self, state: str) -> tuple[Rows, str]:
-        """The rows that `matrix` multiplies, and the cluster scores [R, blocks·K]."""
+    def project(self, state: str) -> Projections:
         op, products = self.products.op, self.products
         if isinstance(self.spec.lookup, CompactPVQ):
             codebooks = self.weights["pvq.codebook"] * self.spec.output_scale
             bounds = [*(block * codebooks.shape[2] for block in range(len(codebooks) + 1)), self.spec.width]
-            *blocks, exclusive = (products.rows(op("Slice", state, [a], [b], [1])) for a, b in pairwise(bounds))
-            return exclusive, op("Concat", *map(products.linear, blocks, codebooks), axis=1)
+            *blocks, exclusive = (op("Slice", state, [a], [b], [1]) for a, b in pairwise(bounds))
+            scores = map(products.linear, map(products.rows, blocks), codebooks)
+            return Projections(exclusive, op("Concat", *scores, axis=1))
         rows = products.rows(state)
         if self.spec.lookup is None:
-            return rows, products.linear(rows, np.zeros((1, self.spec.width), np.float32))
-        exclusive = products.rows(products.linear(rows, self.weights["pvq.basis"]))
-        return exclusive, products.linear(rows, self.weights["pvq.codebook"])
+            return Projections(state, products.linear(rows, np.zeros((1, self.spec.width), np.float32)))
+        return Projections(*(products.linear(rows, self.weights[name]) for name in ("pvq.basis", "pvq.codebook")))
+
+    def rescore(self, scores: str, columns: str, state: str, projections: Projections) -> str:
+        """The logits [R, N] of shortlisted columns, which have these scores."""
+        if self.exact_table is None:
+            return scores
+        op, words = self.products.op, self.products.op("Gather", self.words, columns)
+        vectors = self.products.lookup(self.exact_table, words, self.spec.output_scale)  # [R, N, D]
+        logits = op("Squeeze", op("MatMul", vectors, op("Unsqueeze", state, [2])), [2])
+        return op("Add", logits, op("Gather", self.exact_bias, words))
 
     def embed(self, tokens: str) -> str:
         """[R] → [R, D], scaled."""
@@ -73,6 +81,15 @@ class OutputLayer:
         codes = op("Gather", _stacked(self.weights["pvq.codes"], self.spec.compact.clusters), tokens)
         shared = op("Reshape", op("Gather", np.concatenate(self.weights["pvq.codebook"]) * scale, codes), [0, -1])
         return op("Concat", shared, self.products.lookup(self.weights["pvq.exclusive"], tokens, scale), axis=1)
+
+    def _lookup(self) -> tuple[Array, Array, Array]:
+        """By word: the codes [V, blocks], the matrix and the bias."""
+        weights, spec = self.weights, self.spec
+        if isinstance(spec.lookup, RescoredPVQ):
+            return weights["pvq.codes"][:, None], weights["pvq.exclusive"], weights["pvq.bias"]
+        if self.exact_table is None:
+            return weights["pvq.codes"], weights["pvq.exclusive"] * spec.output_scale, self.exact_bias
+        return np.zeros((spec.vocab_size, 1), np.int32), self.exact_table * spec.output_scale, self.exact_bias
 
 
 def _stacked(codes: Array, clusters: int) -> Array:

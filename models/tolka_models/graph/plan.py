@@ -10,6 +10,7 @@ Precision = Literal["int8", "float16", "float32"]
 PLAN = "plan.json"
 ERRORS_ONLY = 3  # ONNX Runtime's level of logging.
 VECTOR_WIDTH = 16  # Heads and clusters are padded to a multiple of this, for the kernels' vectors.
+LEVEL_GROUP = 8  # Levels in four bytes: the first four in their low halves, and the others in their high ones.
 SMALLEST_SCALE = 1e-20
 NEVER = -1e30  # The score of a banned word or a masked key.
 FLOOR = NEVER / 2  # Only a word that may be written reaches it.

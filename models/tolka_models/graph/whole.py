@@ -78,19 +78,15 @@ class WholeLayers(Layers):
     def choose(self, state: str) -> list[str]:
         """Shortlist by the lookup-softmax, rescore, and normalise over exact and remaining scores."""
         op, output = self.op, self.output
-        rows, clusters = output.split(state)
-        scores = self.products.linear(rows, output.matrix, output.bias)  # [R, columns]
-        first = op("Unsqueeze", op("Slice", clusters, [0], [output.clusters], [1]), [2])
+        projections = output.project(state)
+        scores = self.products.linear(self.products.rows(projections.exclusive), output.matrix, output.bias)
+        first = op("Unsqueeze", op("Slice", projections.clusters, [0], [output.clusters], [1]), [2])
         scores = op("Reshape", op("Add", op("Reshape", scores, [0, output.clusters, -1]), first), [0, -1])
         for codes in output.further_codes.T:
-            scores = op("Add", scores, op("Gather", clusters, codes, axis=1))
-        logits, columns = self._top(scores)
-        words = op("Gather", output.words, columns)  # [R, N]
-        if output.exact_table is not None:
-            vectors = self.products.lookup(output.exact_table, words, self.spec.output_scale)  # [R, N, D]
-            logits = op("Squeeze", op("MatMul", vectors, op("Unsqueeze", state, [2])), [2])
-            logits = op("Add", logits, op("Gather", output.exact_bias, words))
-            scores = op("ScatterElements", scores, columns, logits, axis=1)
+            scores = op("Add", scores, op("Gather", projections.clusters, codes, axis=1))
+        listed, columns = self._top(scores)  # [R, N]
+        words, logits = op("Gather", output.words, columns), output.rescore(listed, columns, state, projections)
+        scores = op("ScatterElements", scores, columns, logits, axis=1)
         total = op("ReduceLogSumExp", scores, axes=[1])
         best, order = self._top(logits)
         op("GatherElements", words, order, axis=1, to_name="words")

@@ -6,6 +6,8 @@ import numpy as np
 
 from tolka_models.spec import Array
 
+CHUNK = 512  # Points whose distances stay in the processor's cache.
+
 
 def word_weights(frequencies: Array) -> Array:
     """How much each word's error counts, from frequencies with mean 1. The floor keeps unseen words, such as names."""
@@ -31,13 +33,13 @@ def assign(points: Array, weights: Array, centres: Array) -> Array:
     room = np.full(len(centres), math.ceil(len(points) / len(centres)))
     codes = np.full(len(points), -1)
     while len(unplaced):  # `distances` is [unplaced, available].
-        nearest = np.arange(len(unplaced)), distances.argmin(1)
-        first = distances[nearest]
-        distances[nearest] = np.inf
+        choices = np.arange(len(unplaced)), distances.argmin(1)
+        first = distances[choices]
+        distances[choices] = np.inf
         regret = weights[unplaced] * (distances.min(1) - first)
-        distances[nearest] = first
-        line = np.lexsort((-regret, nearest[1]))
-        wanted = available[nearest[1][line]]
+        distances[choices] = first
+        line = np.lexsort((-regret, choices[1]))
+        wanted = available[choices[1][line]]
         taken = np.arange(len(wanted)) - np.searchsorted(wanted, wanted) < room[wanted]
         codes[unplaced[line[taken]]] = wanted[taken]
         room -= np.bincount(wanted[taken], minlength=len(centres))
@@ -46,10 +48,16 @@ def assign(points: Array, weights: Array, centres: Array) -> Array:
     return codes
 
 
+def nearest(points: Array, centres: Array) -> Array:
+    """Each point's nearest centre."""
+    chunks = (points[first : first + CHUNK] for first in range(0, len(points), CHUNK))
+    return np.concatenate([_distances(chunk, centres).argmin(1) for chunk in chunks])
+
+
 def kmeans(points: Array, weights: Array, centres: Array, rounds: int, balanced: bool = True) -> Array:
     """Each point's code after `rounds` assignments, starting from `centres`."""
     for _ in range(rounds):
-        codes = assign(points, weights, centres) if balanced else _distances(points, centres).argmin(1)
+        codes = assign(points, weights, centres) if balanced else nearest(points, centres)
         centres = centroids(points, weights, codes, len(centres))
     return codes
 
@@ -59,12 +67,12 @@ def spread_centres(points: Array, weights: Array, draws: Array) -> Array:
 
     `draws` has a uniform random number for each.
     """
-    chosen, nearest, lengths = [], np.ones_like(weights), np.square(points).sum(1)
+    chosen, gaps, lengths = [], np.ones_like(weights), np.square(points).sum(1)
     for draw in draws:
-        mass = (weights * nearest).cumsum()
+        mass = (weights * gaps).cumsum()
         chosen.append(min(int(mass.searchsorted(draw * mass[-1])), len(points) - 1))
         distances = np.maximum(lengths + _distances(points, points[chosen[-1:]])[:, 0], 0)
-        nearest = distances if len(chosen) == 1 else np.minimum(nearest, distances)
+        gaps = distances if len(chosen) == 1 else np.minimum(gaps, distances)
     return points[chosen]
 
 

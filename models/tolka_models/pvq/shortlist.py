@@ -1,4 +1,4 @@
-"""Rescored PVQ: fit the lookup-softmax to a trained output table, with no further training."""
+"""Fit the lookup-softmax to a trained output table, with no further training."""
 
 import math
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ import numpy as np
 
 from tolka_models.bundle import Model
 from tolka_models.pvq.clustering import assign, centroids, word_weights
-from tolka_models.spec import Array, RescoredPVQ, Spec
+from tolka_models.spec import Array, RescoredPVQ, ResidualPVQ, Spec
 from tolka_models.tokenizer import Tokenizer
 
 CLUSTER_WORDS, MAX_CLUSTERS = 128, 512
@@ -20,7 +20,7 @@ CHUNK = 2**23  # Logits at a time.
 
 @dataclass(frozen=True)
 class Tables:
-    """The weights named pvq.* in the spec."""
+    """A lookup-softmax, with the names that rescored PVQ gives its weights."""
 
     codes: Array
     codebook: Array
@@ -33,6 +33,10 @@ class Tables:
         scores += (states @ self.codebook.T).take(self.codes, 1)
         scores += self.bias
         return scores
+
+    def exact_at(self, state: Array, logits: Array) -> "Tables":
+        """With the bias that gives one state these logits."""
+        return replace(self, bias=self.bias + logits - self.scores(state[None])[0])
 
 
 class OutputTable:
@@ -48,7 +52,9 @@ class OutputTable:
         total = np.sum([_softmax(logits).sum(0) for _, logits in self._logits(states)], 0)
         return np.asarray(total / total.mean())
 
-    def fit(self, states: Array, frequencies: Array, pvq: RescoredPVQ, rounds: int, seed: int = 0) -> Tables:
+    def fit(
+        self, states: Array, frequencies: Array, pvq: RescoredPVQ | ResidualPVQ, rounds: int, seed: int = 0
+    ) -> Tables:
         """Minimise Σ_word weight · mean over `states` of (exact logit − lookup score)².
 
         The patent quantizes a table's first columns, which only works if the model is trained to it.
@@ -83,11 +89,8 @@ class OutputTable:
         codebook = centroids(self.table, weights, codes, pvq.clusters)
         basis = (directions * balance).T @ (axes / spread).T.astype(np.float32)
         exclusive = (points @ directions - (centres @ directions)[codes]) / balance
-        tables, mean = (
-            Tables(codes.astype(np.int32), codebook, basis, exclusive, np.zeros_like(self.bias)),
-            states.mean(0),
-        )
-        return replace(tables, bias=self.bias + self.table @ mean - tables.scores(mean[None])[0])
+        tables = Tables(codes.astype(np.int32), codebook, basis, exclusive, self.bias)
+        return tables.exact_at(mean := states.mean(0), self.bias + self.table @ mean)
 
     def ranks(self, tables: Tables, states: Array) -> Array:
         """In each state, how many words the lookup-softmax puts before the dense layer's best."""
@@ -105,13 +108,21 @@ class OutputTable:
             total += float(np.take_along_axis(_softmax(logits), listed, 1).sum())
         return total / len(states)
 
+    def divergence(self, other: "OutputTable", states: Array) -> float:
+        """The mean Kullback–Leibler divergence of another table's distributions from this one's."""
+        total = 0.0
+        for (_, own), (_, others) in zip(self._logits(states), other._logits(states), strict=True):
+            own, others = (_softmax(logits).clip(1e-30) for logits in (own, others))
+            total += float(np.sum(own * np.log(own / others)))
+        return total / len(states)
+
     def model_with(self, tables: Tables, pvq: RescoredPVQ) -> Model:
         model, added = self._model, {"pvq.codebook": tables.codebook, "pvq.basis": tables.basis}
         spec = model.description.spec.changed(pvq=pvq)
         for name, rows in (("codes", tables.codes), ("exclusive", tables.exclusive), ("bias", tables.bias)):
             added[f"pvq.{name}"] = np.zeros((spec.vocab_size, *rows.shape[1:]), rows.dtype)
             added[f"pvq.{name}"][self.words] = rows
-        return Model(model.description.model_copy(update={"spec": spec}), {**model.weights, **added}, model.vocabulary)
+        return model.changed(spec, {**model.weights, **added})
 
     def _logits(self, states: Array) -> Iterator[tuple[Array, Array]]:
         for chunk in np.array_split(states, min(math.ceil(len(states) * len(self.words) / CHUNK), len(states))):

@@ -11,6 +11,7 @@ import onnxruntime as ort
 from tolka.engine.devices import exclusive, on_device
 from tolka.engine.graphs import Graphs
 from tolka.engine.kernels.attention import attend
+from tolka.engine.kernels.levels import level_sums
 from tolka.engine.kernels.shortlist import OutputTables, best_words
 from tolka.engine.kernels.vectors import aligned
 from tolka.engine.slots import ForwardPass, SlotManager, Step
@@ -68,7 +69,8 @@ class CutRunner(Runner):
 
     def __init__(self, graphs: Graphs, slots: int, max_sentences: int) -> None:
         super().__init__(graphs, slots, max_sentences)
-        self._output = OutputTables(*(graphs.tables[name] for name in OutputTables._fields))
+        tables = {"column_scales": graphs.tables.get("level_scales")} | graphs.tables
+        self._output = OutputTables._make(tables[name] for name in OutputTables._fields)
         self._no_bias = np.zeros((1, self.plan.heads), np.float32)
         self._heads, self._aligning = (0,) * self.plan.heads, graphs.tables["aligning_heads"]
         self.rest()
@@ -94,9 +96,15 @@ class CutRunner(Runner):
 
     def choose(self, states: Array, count: int) -> tuple[Array, Array]:
         """The best words for the decoder's final states [R, D], and their log-probabilities."""
-        session = self.graphs.sessions[self.plan.decoder[-1].file]
-        products = session.run(("sums", "row_scales", "cluster_scores"), {"states": states})
-        best: tuple[Array, Array] = best_words(*products, states, self._output, self.plan.shortlist, count)
+        last, tables = self.plan.decoder[-1], self._output
+        results = self.graphs.sessions[last.file].run(last.outputs, {"states": states})
+        values = dict(zip(last.outputs, results, strict=True))
+        if "sums" in values:
+            sums, scales = values["sums"], values["row_scales"]
+        else:
+            sums, scales = level_sums(values["exclusive_states"], self.graphs.tables["levels"], len(tables.column_bias))
+        products = sums, scales, values["cluster_scores"], values.get("block_states", states)
+        best: tuple[Array, Array] = best_words(*products, tables, self.plan.shortlist, count)
         return best
 
     def _run(self, subgraphs: Sequence[Subgraph], forward: ForwardPass, alignment: Array) -> dict[str, Array]:

@@ -25,7 +25,7 @@ SOFTWARE_DRIVER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
 
 FLOATS = {TensorProto.FLOAT, TensorProto.FLOAT16}
 NUMBERS = FLOATS | {TensorProto.INT32, TensorProto.INT64}
-MOVERS = "Cast Concat ConstantOfShape Flatten Gather GatherElements Identity Reshape ScatterElements ScatterND Shape"
+MOVERS = "Concat ConstantOfShape Flatten GatherElements Identity Reshape ScatterElements ScatterND Shape"
 # The types of each operator's data at opset 17, by ONNX Runtime's docs/OperatorKernels.md (commit 008eeb96).
 CUDA_KERNELS = {
     operator: types
@@ -34,6 +34,7 @@ CUDA_KERNELS = {
         ("Add Div Equal Greater Less Max Min Mul Pow ReduceMax ReduceSum Sub TopK Where", NUMBERS),
         ("Erf LayerNormalization MatMul ReduceLogSumExp ReduceMean Relu Sigmoid Softmax Sqrt Tanh", FLOATS),
         ("Range", NUMBERS - {TensorProto.FLOAT16}),
+        ("Cast Gather", NUMBERS | {TensorProto.BOOL, TensorProto.UINT8}),
     )
     for operator in operators.split()
 }

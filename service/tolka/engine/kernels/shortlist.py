@@ -21,11 +21,13 @@ from tolka.engine.kernels.vectors import (
     total,
     trailing_zeros,
     where_less,
+    zeros,
 )
 from tolka_models.graph.plan import FLOOR, NEVER, VECTOR_WIDTH
-from tolka_models.spec import Array
+from tolka_models.spec import BLOCK_WIDTH, Array
 
 GROUPS = 512
+BLOCK_LANES = (0,) * BLOCK_WIDTH
 
 
 class OutputTables(NamedTuple):
@@ -35,9 +37,12 @@ class OutputTables(NamedTuple):
     column_bias: Array
     column_words: Array
     further_codes: Array  # [columns, blocks − 1]
-    exact_table: Array  # [V, D], or empty when there is nothing to rescore.
+    exact_table: Array  # [V, D], or empty when no dense table rescores.
     exact_scales: Array
     exact_bias: Array
+    block_codes: Array  # [columns, blocks] of residual PVQ, or empty.
+    block_scales: Array
+    block_codebook: Array
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
@@ -47,7 +52,7 @@ def best_words(
     """The best `count` words [R, count] and their log-probabilities, best first.
 
     The lookup-softmax shortlists `size` words, which get exact logits. The normaliser is taken
-    over those logits and the lookup scores of all other words.
+    over those logits and the lookup scores of all other words. `states` are what `exact_table` or the blocks multiply.
     """
     words = np.zeros((len(sums), count), np.int32)
     log_probs = np.full((len(sums), count), NEVER, np.float32)
@@ -71,6 +76,9 @@ def best_words(
                 if len(tables.exact_table):
                     logit = _dot(states[row], tables.exact_table[word]) * tables.exact_scales[word]
                     listed[place] = logit + tables.exact_bias[word]
+                elif len(tables.block_codes):
+                    further = _block_dot(states[row], tables.block_codes[columns[place]], tables.block_codebook)
+                    listed[place] += further * tables.block_scales[columns[place]]
                 _insert(log_probs[row], words[row], listed[place], word)
         normaliser = _log_sum_exp(listed[: found + -found % VECTOR_WIDTH], floor, rest)
         for place in range(count):
@@ -151,6 +159,7 @@ def _reaching(values: Array, floor: float) -> int:
 def _sift(scores: Array, floor: float, tables: OutputTables, columns: Array, listed: Array) -> tuple[int, float]:
     """List the columns that reach `floor`. Returns their number, and Σ exp(score − floor) of the others."""
     found, rest, width = 0, splat(0.0), tables.exact_table.shape[1] if len(tables.exact_table) else 0
+    blocks = tables.block_codes.shape[1]
     for at in range(0, len(scores), VECTOR_WIDTH):
         some = load(scores, at, rest)
         rest = rest + where_less(some, floor, exp(some - floor), 0.0)
@@ -161,6 +170,8 @@ def _sift(scores: Array, floor: float, tables: OutputTables, columns: Array, lis
             found, lanes = found + 1, lanes & (lanes - 1)
             for line in range(0, width, CACHE_LINE):
                 prefetch(tables.exact_table, tables.column_words[column] * width + line)
+            for line in range(0, blocks, CACHE_LINE):
+                prefetch(tables.block_codes, column * blocks + line)
     return found, total(rest)
 
 
@@ -182,6 +193,20 @@ def _dot(state: Array, vector: Array) -> float:
     for at in range(len(state)):
         result += state[at] * np.float32(vector[at])
     return result  # type: ignore[return-value]
+
+
+@njit(inline="always")
+def _block_dot(state: Array, codes: Array, codebook: Array) -> float:
+    """Four blocks at a time, whose sums do not wait for each other."""
+    a = b = c = d = zeros(BLOCK_LANES)
+    for block in range(0, len(codes), 4):
+        at = block * BLOCK_WIDTH
+        a = multiply_add(load(codebook, codes[block] * BLOCK_WIDTH, a), load(state, at, a), a)
+        b = multiply_add(load(codebook, codes[block + 1] * BLOCK_WIDTH, a), load(state, at + BLOCK_WIDTH, a), b)
+        c = multiply_add(load(codebook, codes[block + 2] * BLOCK_WIDTH, a), load(state, at + 2 * BLOCK_WIDTH, a), c)
+        d = multiply_add(load(codebook, codes[block + 3] * BLOCK_WIDTH, a), load(state, at + 3 * BLOCK_WIDTH, a), d)
+    result: float = total((a + b) + (c + d))
+    return result
 
 
 @njit

@@ -39,26 +39,26 @@ def _like(value: Any, element: Any) -> Any:
     return ir.VectorType(element, value.type.count)
 
 
-def _call(builder: Any, name: str, result: Any, arguments: list[Any], *flags: str) -> Any:
+def call(builder: Any, name: str, result: Any, arguments: list[Any], *flags: str) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, fastmath=flags)
 
 
 def _math(name: str, builder: Any, *values: Any) -> Any:
-    return _call(builder, f"llvm.{name}.v{values[0].type.count}f32", values[0].type, [*values])
+    return call(builder, f"llvm.{name}.v{values[0].type.count}f32", values[0].type, [*values])
 
 
 def _larger(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
-def _picked(builder: Any, value: Any, lanes: Iterable[int]) -> Any:
+def picked(builder: Any, value: Any, lanes: Iterable[int]) -> Any:
     picks = [*lanes]
     return builder.shuffle_vector(value, value, ir.VectorType(INT, len(picks))(picks))
 
 
 def _spread(builder: Any, number: Any, lanes: int) -> Any:
-    return _picked(builder, builder.insert_element(ir.VectorType(FLOAT, 1)(ir.Undefined), number, INT(0)), [0] * lanes)
+    return picked(builder, builder.insert_element(ir.VectorType(FLOAT, 1)(ir.Undefined), number, INT(0)), [0] * lanes)
 
 
 def _lowered(signature: Any, emit: Callable[..., Any]) -> tuple[Any, Callable[..., Any]]:
@@ -75,12 +75,11 @@ def _by_lane(emit: Callable[..., Any], *kinds: Any, result: Any = None) -> tuple
     return _lowered((result or vector)(*(vector if kind == vector else types.float32 for kind in kinds)), spread)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, lanes: int) -> Any:
-    """A pointer to so many elements at arguments[1] in the array arguments[0]."""
-    array = signature.args[0]
-    data = context.make_array(array)(context, builder, arguments[0]).data
+def address(context: Any, builder: Any, array: Any, value: Any, offset: Any, lanes: int) -> Any:
+    """A pointer to so many elements at `offset` in `value`, whose type is `array`."""
+    data = context.make_array(array)(context, builder, value).data
     kind = ir.VectorType(context.get_data_type(array.dtype), lanes)
-    return builder.bitcast(builder.gep(data, [arguments[1]]), kind.as_pointer())
+    return builder.bitcast(builder.gep(data, [offset]), kind.as_pointer())
 
 
 @intrinsic
@@ -100,7 +99,7 @@ def load(_: Any, array: Any, offset: Any, like: Any) -> Any:
     """Read as many float32 values or signed integers as `like` has lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        raw = builder.load(_address(context, builder, signature, arguments, like.lanes), align=1)
+        raw = builder.load(address(context, builder, array, arguments[0], arguments[1], like.lanes), align=1)
         return raw if array.dtype == types.float32 else builder.sitofp(raw, _like(raw, FLOAT))
 
     return like(array, types.intp, like), emit
@@ -115,7 +114,7 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
         if array.dtype != types.float32:  # Adding 1.5 · 2²³ leaves the nearest integer in a float's low bits.
             rounded = builder.bitcast(builder.fadd(raw, raw.type(1.5 * 2**23)), _like(raw, INT))
             raw = builder.trunc(rounded, _like(raw, ir.IntType(8)))
-        builder.store(raw, _address(context, builder, signature, arguments, value.lanes), align=1)
+        builder.store(raw, address(context, builder, array, arguments[0], arguments[1], value.lanes), align=1)
 
     return types.none(array, types.intp, value), emit
 
@@ -123,8 +122,8 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
 @intrinsic
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, arguments, 1), cgutils.voidptr_t)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, INT(0), INT(2), INT(1)])
+        place = builder.bitcast(address(context, builder, array, arguments[0], arguments[1], 1), cgutils.voidptr_t)
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), [place, INT(0), INT(2), INT(1)])
 
     return types.none(array, types.intp), emit
 
@@ -172,19 +171,19 @@ def trailing_zeros(_: Any, bits: Any) -> Any:
 @intrinsic
 def total(_: Any, a: Any) -> Any:
     name = f"llvm.vector.reduce.fadd.v{a.lanes}f32"
-    return _lowered(types.float32(a), lambda builder, a: _call(builder, name, FLOAT, [FLOAT(-0.0), a], "reassoc"))
+    return _lowered(types.float32(a), lambda builder, a: call(builder, name, FLOAT, [FLOAT(-0.0), a], "reassoc"))
 
 
 @intrinsic
 def largest(_: Any, a: Any) -> Any:
     name = f"llvm.vector.reduce.fmax.v{a.lanes}f32"
-    return _lowered(types.float32(a), lambda builder, a: _call(builder, name, FLOAT, [a], "nnan"))
+    return _lowered(types.float32(a), lambda builder, a: call(builder, name, FLOAT, [a], "nnan"))
 
 
 @intrinsic
 def tiled(_: Any, a: Any) -> Any:
     """TILES copies, end to end."""
-    return _lowered(Vector(TILES * a.lanes)(a), lambda builder, v: _picked(builder, v, [*range(a.lanes)] * TILES))
+    return _lowered(Vector(TILES * a.lanes)(a), lambda builder, v: picked(builder, v, [*range(a.lanes)] * TILES))
 
 
 def _over_tiles(combine: Callable[..., Any]) -> Any:
@@ -193,7 +192,7 @@ def _over_tiles(combine: Callable[..., Any]) -> Any:
         def emit(builder: Any, value: Any) -> Any:
             while (lanes := value.type.count) * TILES > a.lanes:
                 halves = range(lanes // 2), range(lanes // 2, lanes)
-                value = combine(builder, *(_picked(builder, value, half) for half in halves))
+                value = combine(builder, *(picked(builder, value, half) for half in halves))
             return value
 
         return _lowered(Vector(a.lanes // TILES)(a), emit)
@@ -211,8 +210,8 @@ def store_across(_: Any, array: Any, offset: Any, stride: Any, value: Any) -> An
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         target, at, step, tiles = arguments
         for lane in range(value.lanes // TILES):
-            across = _picked(builder, tiles, range(lane, value.lanes, value.lanes // TILES))
-            builder.store(across, _address(context, builder, signature, (target, at), TILES), align=1)
+            across = picked(builder, tiles, range(lane, value.lanes, value.lanes // TILES))
+            builder.store(across, address(context, builder, array, target, at, TILES), align=1)
             at = builder.add(at, step)
 
     return types.none(array, types.intp, types.intp, value), emit

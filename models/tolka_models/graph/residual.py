@@ -1,0 +1,78 @@
+"""The word tables of residual PVQ, which the embedding and the output layer share."""
+
+import numpy as np
+
+from tolka_models.bundle import Model
+from tolka_models.graph.nodes import INT32
+from tolka_models.graph.output import OutputLayer, Projections
+from tolka_models.graph.plan import LEVEL_GROUP, VECTOR_WIDTH
+from tolka_models.graph.products import FloatProducts
+from tolka_models.pvq.expansion import MIDDLE, exclusive_part, lookup_bias
+from tolka_models.spec import LEVELS, Array
+
+
+class ResidualOutputLayer(OutputLayer):
+    """Its `tables` have a row for each column, and after those for each word that is only read.
+
+    `levels` is [tiles · X / LEVEL_GROUP · VECTOR_WIDTH, 4]: each group of dimensions for a tile of neighbouring rows.
+    """
+
+    def __init__(self, model: Model, products: FloatProducts) -> None:
+        super().__init__(model, products)
+        weights, rows = self.weights, np.arange(self.spec.table_rows)
+        others = np.setdiff1d(rows, self.words)
+        order = np.concatenate([self.words, others, np.zeros(-len(others) % VECTOR_WIDTH, np.int32)])
+        self._places = np.unique(order, return_index=True)[1].astype(np.int32)
+        halves = weights["pvq.levels"][order].reshape(-1, VECTOR_WIDTH, self.matrix.shape[1] // LEVEL_GROUP, 2, 4)
+        self.tables = {
+            "levels": (halves[..., 0, :] | halves[..., 1, :] << 4).swapaxes(1, 2).reshape(-1, 4),
+            "level_scales": weights["pvq.level_scales"][order],
+            "block_codes": weights["pvq.block_codes"][order],
+            "block_scales": weights["pvq.block_scales"][order],
+            "block_codebook": weights["pvq.block_codebook"],
+        }
+
+    def project(self, state: str) -> Projections:
+        nodes, products = self.products.nodes, self.products
+        matrices = [self.weights[f"pvq.{name}"] for name in ("level_basis", "centres", "block_basis")]
+        rows = products.rows(nodes.op("Sub", state, self.weights["pvq.mean"]))
+        projected = products.linear(rows, np.concatenate(matrices) * self.spec.output_scale)
+        parts = [nodes.name("projected") for _ in matrices]
+        return Projections(*nodes.multi("Split", parts, projected, [len(matrix) for matrix in matrices], axis=1))
+
+    def embed(self, tokens: str) -> str:
+        op, weights, scale = self.products.op, self.weights, self.spec.embedding_scale
+        places = op("Gather", self._places[-self.spec.vocab_size :, None], tokens)  # [R, 1]
+        parts = op("Concat", self._exclusive(places), op("Flatten", self._blocks(places)), axis=1)
+        by_byte = weights["pvq.level_basis"].reshape(-1, 2, 4, self.spec.width).swapaxes(1, 2)
+        basis = np.concatenate([by_byte.reshape(-1, self.spec.width), weights["pvq.block_basis"]]) * scale
+        clusters = op("Gather", weights["pvq.codes"][-self.spec.vocab_size :].astype(np.int32), tokens)
+        shared = self.products.lookup(weights["pvq.centres"], clusters, scale)
+        return op("Add", shared, self.products.linear(self.products.rows(parts), basis.T))
+
+    def rescore(self, scores: str, columns: str, state: str, projections: Projections) -> str:
+        op = self.products.op
+        further = op("MatMul", self._blocks(columns), op("Unsqueeze", projections.blocks, [2]))
+        return op("Add", scores, op("Squeeze", further, [2]))
+
+    def _lookup(self) -> tuple[Array, Array, Array]:
+        weights = self.weights
+        return weights["pvq.codes"][:, None], exclusive_part(weights), lookup_bias(self.spec, weights)
+
+    def _exclusive(self, places: str) -> str:
+        """[R, 1] → [R, X], in the order of the bytes."""
+        op, tile = self.products.op, self.matrix.shape[1] // LEVEL_GROUP * VECTOR_WIDTH
+        first = op("Add", places, op("Mul", op("Div", places, np.int32(VECTOR_WIDTH)), np.int32(tile - VECTOR_WIDTH)))
+        packed = self._bytes("levels", op("Add", first, np.arange(0, tile, VECTOR_WIDTH, dtype=np.int32)))
+        halves = np.stack(np.divmod(np.arange(LEVELS**2, dtype=np.float32), LEVELS)[::-1], 1) - np.float32(MIDDLE)
+        return op("Mul", op("Flatten", op("Gather", halves, packed)), op("Gather", self.tables["level_scales"], places))
+
+    def _blocks(self, places: str) -> str:
+        """[R, N] → [R, N, blocks · BLOCK_WIDTH]."""
+        op = self.products.op
+        codewords = op("Gather", self.tables["block_codebook"], self._bytes("block_codes", places))
+        scales = op("Unsqueeze", op("Gather", self.tables["block_scales"], places), [2])
+        return op("Mul", op("Reshape", codewords, [0, 0, -1]), scales)
+
+    def _bytes(self, table: str, rows: str) -> str:
+        return self.products.op("Cast", self.products.op("Gather", self.tables[table], rows), to=INT32)
