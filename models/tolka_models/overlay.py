@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tolka_models.bundle import Description, Model
+from tolka_models.bundle import Model
+from tolka_models.description import Description
 from tolka_models.errors import ModelError
 from tolka_models.spec import Record, Weights
 from tolka_models.weights import Storage, read_weights, write_weights

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from tolka_models.spec import Array, Side, Spec
+from tolka_models.shapes import Side
+from tolka_models.spec import Array, Spec
 
 MAX_POSITIONS = 1024
 

@@ -1,27 +1,21 @@
-"""The one architecture spec, and the weights that it calls for."""
+"""The one architecture spec."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
 from tolka_models.errors import DamagedError
+from tolka_models.shapes import BLOCK_WIDTH, Shapes, Side, weight_shapes
 
 Array = NDArray[Any]
 Weights = Mapping[str, Array]
-Shapes = Iterator[tuple[str, tuple[int, ...]]]
-Side = Literal["encoder", "decoder"]
 
 MAX_BEAM = 16
 MAX_LOOKUP_BLOCKS = 24
-LEVELS, BLOCK_WIDTH, BLOCK_CODES = 16, 4, 256  # Of residual PVQ.
 TABLE_NAMES = ("embedding.", "output.", "pvq.")
-
-
-class Stream(int):
-    """The size of an axis that reads or writes the residual stream."""
 
 
 class Record(BaseModel):
@@ -153,6 +147,10 @@ class Spec(Record):
         return self.pvq if isinstance(self.pvq, CompactPVQ) else None
 
     @property
+    def rescored(self) -> RescoredPVQ | None:
+        return self.pvq if isinstance(self.pvq, RescoredPVQ) else None
+
+    @property
     def residual(self) -> ResidualPVQ | None:
         return self.pvq if isinstance(self.pvq, ResidualPVQ) else None
 
@@ -195,11 +193,7 @@ class Spec(Record):
 
     def shapes(self) -> Shapes:
         """Every weight's name and shape. Matrices are [outputs, inputs]."""
-        yield from self._residual_table(self.residual) if self.residual else self._tables()
-        if self.output_bias:
-            yield "output_bias", (self.vocab_size,)
-        yield from self._stack("encoder")
-        yield from self._stack("decoder")
+        return weight_shapes(self)
 
     def check(self, weights: Weights) -> None:
         """Report every missing, misshapen and surplus weight at once."""
@@ -212,98 +206,3 @@ class Spec(Record):
                 problems.append(f"{name} is {weights[name].shape}, not {shape}")
         if problems:
             raise DamagedError("The weights do not fit the architecture: " + "; ".join(problems))
-
-    def _residual_table(self, pvq: ResidualPVQ) -> Shapes:
-        stream = Stream(self.width)
-        yield from ((f"pvq.{name}", (self.table_rows,)) for name in ("codes", "level_scales", "block_scales"))
-        yield "pvq.centres", (pvq.clusters, stream)
-        yield "pvq.levels", (self.table_rows, pvq.exclusive_dims)
-        yield "pvq.level_basis", (pvq.exclusive_dims, stream)
-        yield "pvq.block_codes", (self.table_rows, pvq.blocks)
-        yield "pvq.block_codebook", (BLOCK_CODES, BLOCK_WIDTH)
-        yield "pvq.block_basis", (pvq.blocks * BLOCK_WIDTH, stream)
-        yield "pvq.mean", (stream,)
-
-    def _tables(self) -> Shapes:
-        pvq = self.pvq
-        if isinstance(pvq, CompactPVQ):
-            yield "pvq.codes", (self.vocab_size, pvq.blocks)
-            yield "pvq.codebook", (pvq.blocks, pvq.clusters, (self.width - pvq.exclusive_dims) // pvq.blocks)
-        else:
-            yield "embedding.weight", (self.vocab_size, Stream(self.width))
-        if isinstance(pvq, RescoredPVQ):
-            yield "pvq.codes", (self.vocab_size,)
-            yield "pvq.codebook", (pvq.clusters, self.width)
-            yield "pvq.basis", (pvq.exclusive_dims, self.width)
-            yield "pvq.bias", (self.vocab_size,)
-        if pvq:
-            yield "pvq.exclusive", (self.vocab_size, pvq.exclusive_dims)
-        if not self.tied_output:
-            yield "output.weight", (self.vocab_size, Stream(self.width))
-
-    def _stack(self, side: Side) -> Shapes:
-        stream = Stream(self.width)
-        if self.position_kind(side) == "relative":
-            yield f"{side}.position_bias", (self.relative_buckets, self.heads)
-        if side == "decoder" and self.bidirectional:
-            yield "decoder.directions", (2, stream)
-        if self.norm_place == "pre":
-            yield from self._norm(f"{side}.norm")
-        for index in range(self.layers(side)):
-            layer = f"{side}.layers.{index}"
-            if self.mixer(side) == "recurrent":
-                yield from self._recurrence(f"{layer}.source_attention")
-            else:
-                yield from self._ssru(f"{layer}.ssru") if self.mixer(side) == "ssru" else self._own(side, layer)
-                yield from self._source_attention(f"{layer}.source_attention") if side == "decoder" else ()
-            yield from self._norm(f"{layer}.feed_forward.norm")
-            for part in ("up", "multiplier") if self.gated_feed_forward else ("up",):
-                yield from self._linear(f"{layer}.feed_forward.{part}", self.feed_forward_width, stream)
-            yield from self._linear(f"{layer}.feed_forward.down", stream, self.feed_forward_width)
-
-    def _attention(self, block: str) -> Shapes:
-        stream, inner = Stream(self.width), self.heads * self.head_width
-        yield from self._norm(f"{block}.norm")
-        for part in ("query", "key", "value"):
-            yield from self._linear(f"{block}.{part}", inner, stream)
-        yield from self._linear(f"{block}.output", stream, inner)
-
-    def _own(self, side: Side, layer: str) -> Shapes:
-        inner = self.heads * self.head_width
-        yield from self._attention(f"{layer}.attention")
-        if side == "decoder" and self.future_attention:
-            yield f"{layer}.attention.fusion.weight", (2 * inner, 2 * inner)
-            yield f"{layer}.attention.fusion.bias", (2 * inner,)
-
-    def _ssru(self, block: str) -> Shapes:
-        stream = Stream(self.width)
-        yield from self._norm(f"{block}.norm")
-        yield f"{block}.candidate.weight", (stream, stream)
-        yield from self._linear(f"{block}.forget", stream, stream)
-
-    def _source_attention(self, block: str) -> Shapes:
-        stream, inner = Stream(self.width), self.heads * self.head_width
-        yield from self._attention(block)
-        if self.context_gate:
-            yield from self._linear(f"{block}.gate_target", stream, stream)
-            yield f"{block}.gate_context.weight", (stream, inner)
-
-    def _recurrence(self, block: str) -> Shapes:
-        stream, state, inner = Stream(self.width), self.width, self.heads * self.head_width
-        parts = (3 + self.context_gate) * state  # Reset, update, candidate and the context gate.
-        yield from self._attention(block)
-        yield from self._linear(f"{block}.word", parts, stream)
-        yield f"{block}.state.weight", (parts, state)
-        yield f"{block}.context.weight", (parts, inner)
-        yield f"{block}.state_query.weight", (inner, state)
-        yield f"{block}.state_output.weight", (stream, state)
-
-    def _norm(self, name: str) -> Shapes:
-        yield f"{name}.weight", (Stream(self.width),)
-        if self.norm == "layer":
-            yield f"{name}.bias", (Stream(self.width),)
-
-    def _linear(self, name: str, outputs: int, inputs: int) -> Shapes:
-        yield f"{name}.weight", (outputs, inputs)
-        if self.biases:
-            yield f"{name}.bias", (outputs,)

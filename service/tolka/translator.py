@@ -24,7 +24,7 @@ from tolka.registry.builder import Builder, PathName
 from tolka.registry.loaded import LoadedModel
 from tolka.registry.offers import offers_for
 from tolka.registry.settings import RunSettings
-from tolka_models.bundle import SearchDefaults
+from tolka_models.description import SearchDefaults
 from tolka_models.languages import language_pairs
 
 

@@ -22,7 +22,7 @@ from tests.support.architectures import (
 )
 from tests.support.tiny import forced_steps, network_log_probs, open_graphs, search_all, tiny_model
 from tolka.engine.search import Task
-from tolka_models.bundle import GUIDED_ALIGNMENT
+from tolka_models.description import GUIDED_ALIGNMENT
 from tolka_models.graph.export import export
 from tolka_models.graph.nodes import Nodes
 from tolka_models.graph.products import Int8Products

@@ -14,9 +14,11 @@ from tolka.engine.graphs import Graphs
 from tolka.engine.runners import make_runner
 from tolka.engine.search import Search
 from tolka.engine.slots import ENDED, Step
-from tolka_models.bundle import Description, Model
+from tolka_models.bundle import Model
+from tolka_models.description import Description
 from tolka_models.graph.export import export
-from tolka_models.spec import BLOCK_CODES, LEVELS, Spec
+from tolka_models.shapes import BLOCK_CODES, LEVELS
+from tolka_models.spec import Spec
 from tolka_models.tokenizer import PIECES, Pair, SpecialTokens
 from tolka_train.network import Network, pad
 

@@ -14,7 +14,7 @@ from tolka import InputError
 from tolka_models.tokenizer import Pair
 from tolka_train.corpus import find_corpora
 from tolka_train.examples import Examples
-from tolka_train.recipe import read_recipe
+from tolka_train.recipe_file import read_recipe
 
 PAIRS = [Pair(source="en", target="de")]
 EXPECTED = [("the door", "die Tür"), ("", ""), ("one\u2028two", "eins zwei")]

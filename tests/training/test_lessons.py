@@ -17,7 +17,8 @@ from tolka_train.examples import Examples
 from tolka_train.lessons import TaughtExamples
 from tolka_train.merging import merged
 from tolka_train.network import PAD, Network
-from tolka_train.recipe import Teacher, read_recipe
+from tolka_train.recipe import Teacher
+from tolka_train.recipe_file import read_recipe
 from tolka_train.teaching import teach
 from tolka_train.variants import variants
 

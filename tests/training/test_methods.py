@@ -19,7 +19,8 @@ from tolka_train.corpus import Corpus
 from tolka_train.examples import Examples
 from tolka_train.network import Network
 from tolka_train.partners import PartneredExamples, decode, decoded_corpora
-from tolka_train.recipe import PartnersStage, read_recipe
+from tolka_train.recipe import PartnersStage
+from tolka_train.recipe_file import read_recipe
 from tolka_train.scratch import adapted
 
 BOTH = {"bidirectional": True, "future_attention": True}

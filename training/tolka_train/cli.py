@@ -8,15 +8,18 @@ import click
 
 from tolka import Translator
 from tolka.cli.common import Commands, setting
+from tolka.cli.options import beam_setting, source_setting, target_setting
 from tolka.memories import Memories, with_pair
 from tolka.pipeline.detection import detector_for
 from tolka.pipeline.memory import TAG
 from tolka_models.languages import closest, language_pairs
-from tolka_models.spec import MAX_BEAM
 from tolka_models.store import Store
 from tolka_models.tokenizer import Pair
 from tolka_train.corpus import find_corpora
-from tolka_train.recipe import read_recipe
+from tolka_train.recipe_file import read_recipe
+
+device_setting = setting("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto")
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace a finished bundle in --out.")
 
 
 @click.group(cls=Commands)
@@ -40,8 +43,8 @@ def main() -> None:
 @click.option("--from", "source", help="In place of the recipe's source.")
 @click.option("--to", "target", help="In place of the recipe's target.")
 @click.option("--seed", help="In place of the recipe's seed.")
-@setting("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto")
-@click.option("--overwrite", is_flag=True, help="Replace a finished bundle in --out.")
+@device_setting
+@overwrite_option
 def run(
     recipe: Path,
     train: tuple[str, ...],
@@ -71,8 +74,8 @@ def run(
 @setting("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder for the result.")
 @click.option("--from", "source", help="[default: the memory's]")
 @click.option("--to", "target", help="[default: the memory's]")
-@setting("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto")
-@click.option("--overwrite", is_flag=True, help="Replace a finished bundle in --out.")
+@device_setting
+@overwrite_option
 def adapt_command(
     model: str, memory: tuple[str, ...], out: Path, source: str | None, target: str | None, device: str, overwrite: bool
 ) -> None:
@@ -107,10 +110,10 @@ def _check_is_free(out: Path, overwrite: bool) -> None:
 
 @main.command("evaluate")
 @click.argument("model")
-@setting("--from", "source", required=True)
-@setting("--to", "target", required=True)
+@source_setting
+@target_setting
 @setting("--test", required=True, help="The test corpus's prefix.")
-@setting("--beam", type=click.IntRange(1, MAX_BEAM), help="[default: the model's]")
+@beam_setting
 def evaluate_command(model: str, source: str, target: str, test: str, beam: int | None) -> None:
     """Print MODEL's BLEU, chrF and speed on a corpus."""
     from tolka_train.evaluation import evaluate

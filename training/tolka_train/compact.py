@@ -6,7 +6,8 @@ from torch import Tensor
 
 from tolka_models.bundle import Model
 from tolka_models.pvq.clustering import centroids, kmeans, spread_centres
-from tolka_models.spec import Array, Stream
+from tolka_models.shapes import Stream
+from tolka_models.spec import Array
 from tolka_train.examples import Examples
 from tolka_train.network import Network
 from tolka_train.recipe import CompressStage

@@ -12,7 +12,8 @@ from torch.nn import functional as F
 from tolka_models.bundle import Model
 from tolka_models.graph.plan import NEVER
 from tolka_models.positions import relative_buckets, sinusoids
-from tolka_models.spec import Array, Side, Spec
+from tolka_models.shapes import Side
+from tolka_models.spec import Array, Spec
 from tolka_train import blocks
 from tolka_train.blocks import Context, Dropout
 from tolka_train.tables import CompactTable, ResidualTable

@@ -9,7 +9,8 @@ from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 from torch import nn
 
 from tolka.errors import InputError
-from tolka_models.bundle import Description, Model
+from tolka_models.bundle import Model
+from tolka_models.description import Description
 from tolka_models.spec import Spec
 from tolka_models.tokenizer import PIECES, SpecialTokens
 from tolka_train.corpus import Corpus

@@ -12,7 +12,8 @@ from tqdm import tqdm
 
 from tolka import Translator
 from tolka.pipeline.request import Decoding
-from tolka_models.bundle import Bundle, SearchDefaults
+from tolka_models.bundle import Bundle
+from tolka_models.description import SearchDefaults
 from tolka_models.files import digest, make_once
 from tolka_models.spec import Array
 from tolka_models.tokenizer import Pair

@@ -8,7 +8,8 @@ from tolka_models.graph.layers import Layers
 from tolka_models.graph.nodes import FLOAT, INT32, Nodes
 from tolka_models.graph.plan import Attention, Subgraph
 from tolka_models.graph.products import FloatProducts, Int8Products
-from tolka_models.spec import BLOCK_WIDTH, Array, Side
+from tolka_models.shapes import BLOCK_WIDTH, Side
+from tolka_models.spec import Array
 
 NO_BLOCKS: dict[str, Array] = {
     "block_codes": np.zeros((0, 0), np.uint8),

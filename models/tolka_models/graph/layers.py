@@ -12,7 +12,8 @@ from tolka_models.graph.plan import VECTOR_WIDTH, Subgraph
 from tolka_models.graph.products import FloatProducts, Rows
 from tolka_models.graph.residual import ResidualOutputLayer
 from tolka_models.positions import relative_buckets, sinusoids
-from tolka_models.spec import Array, Side
+from tolka_models.shapes import Side
+from tolka_models.spec import Array
 
 
 class Layers(ABC):

@@ -8,7 +8,8 @@ from tolka_models.graph.output import OutputLayer, Projections
 from tolka_models.graph.plan import LEVEL_GROUP, VECTOR_WIDTH
 from tolka_models.graph.products import FloatProducts
 from tolka_models.pvq.expansion import MIDDLE, exclusive_part, lookup_bias
-from tolka_models.spec import LEVELS, Array
+from tolka_models.shapes import LEVELS
+from tolka_models.spec import Array
 
 
 class ResidualOutputLayer(OutputLayer):

@@ -10,7 +10,7 @@ from tolka_models.graph.layers import Layers
 from tolka_models.graph.nodes import FLOAT, INT32, INT64, Nodes
 from tolka_models.graph.plan import NEVER, Subgraph
 from tolka_models.graph.products import FloatProducts
-from tolka_models.spec import Side
+from tolka_models.shapes import Side
 
 
 class WholeLayers(Layers):

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from tolka_models.bundle import SearchDefaults
+from tolka_models.description import SearchDefaults
 from tolka_models.spec import MAX_BEAM, Array, Spec
 from tolka_models.tokenizer import SpecialTokens
 from tolka_models.weights import read_weights

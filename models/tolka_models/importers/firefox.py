@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from sentencepiece import SentencePieceProcessor
 
-from tolka_models.bundle import GUIDED_ALIGNMENT, Description, Model, SearchDefaults
+from tolka_models.bundle import Model
+from tolka_models.description import GUIDED_ALIGNMENT, Description, SearchDefaults
 from tolka_models.importers.marian_binary import read_items
 from tolka_models.importers.vocabulary import join_tables, open_pieces, text_ids
 from tolka_models.spec import Array, Spec

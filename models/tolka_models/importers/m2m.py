@@ -2,7 +2,8 @@
 
 import re
 
-from tolka_models.bundle import Description, Languages, Model, SearchDefaults
+from tolka_models.bundle import Model
+from tolka_models.description import Description, Languages, SearchDefaults
 from tolka_models.importers.bart import read_spec, read_tensors
 from tolka_models.importers.checkpoint import Checkpoint, wanted
 from tolka_models.importers.vocabulary import read_pieces, text_ids

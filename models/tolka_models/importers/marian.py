@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tolka_models.bundle import GUIDED_ALIGNMENT, Alignment, Description, Languages, Model, SearchDefaults
+from tolka_models.bundle import Model
+from tolka_models.description import GUIDED_ALIGNMENT, Alignment, Description, Languages, SearchDefaults
 from tolka_models.importers.bart import read_spec, read_tensors
 from tolka_models.importers.checkpoint import Checkpoint, wanted
 from tolka_models.importers.vocabulary import join_tables, read_pieces, text_ids

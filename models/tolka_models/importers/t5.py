@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tolka_models.bundle import Description, Invention, Model, SearchDefaults
+from tolka_models.bundle import Model
+from tolka_models.description import Description, Invention, SearchDefaults
 from tolka_models.importers.checkpoint import ACTIVATIONS, Checkpoint, wanted
 from tolka_models.importers.vocabulary import read_pieces
 from tolka_models.spec import Spec

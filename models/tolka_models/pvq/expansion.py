@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from tolka_models.spec import LEVELS, Array, Spec, Weights
+from tolka_models.shapes import LEVELS
+from tolka_models.spec import Array, Spec, Weights
 
 MIDDLE = (LEVELS - 1) / 2
 

@@ -6,7 +6,8 @@ from tolka_models.bundle import Model
 from tolka_models.pvq.clustering import centroids, kmeans, nearest
 from tolka_models.pvq.expansion import MIDDLE, dense_tables, exclusive_part, lookup_bias
 from tolka_models.pvq.shortlist import Tables
-from tolka_models.spec import BLOCK_CODES, BLOCK_WIDTH, LEVELS, Array, RescoredPVQ, ResidualPVQ, Spec
+from tolka_models.shapes import BLOCK_CODES, BLOCK_WIDTH, LEVELS
+from tolka_models.spec import Array, RescoredPVQ, ResidualPVQ, Spec
 
 SIZE = 0.545  # Of the dense int8 table.
 ROW_BYTES = 24  # Besides a row's codes: its cluster, two scales, its bias, and the indices between word and column.

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from tolka.cli.common import Command, printable, setting
+from tolka.cli.common import Command, printable
+from tolka.cli.options import encoding_setting, format_setting, source_setting, target_setting
 from tolka.documents.aligned import read_units
-from tolka.documents.formats import FORMATS
 from tolka.documents.options import FileOptions
 from tolka.errors import naming
 from tolka.pipeline.review import check_passage
@@ -17,10 +17,10 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.command(cls=Command)
 @click.argument("file", type=FILE)
 @click.argument("translation", type=FILE, required=False)
-@setting("--from", "source", required=True, help="The source language's code.")
-@setting("--to", "target", required=True, help="The target language's code.")
-@setting("--format", type=click.Choice(FORMATS), help="[default: by FILE's extension, or else text]")
-@setting("--encoding", help="Of a file that states none.  [default: UTF-8]")
+@source_setting
+@target_setting
+@format_setting
+@encoding_setting
 def check(
     file: Path, translation: Path | None, source: str, target: str, format: str | None, encoding: str | None
 ) -> None:

@@ -8,15 +8,22 @@ from typing import Any, get_args
 import click
 
 from tolka.cli.common import setting
+from tolka.documents.formats import FORMATS
 from tolka.engine.devices import DEVICES
-from tolka.pipeline.glossary import read_terms
+from tolka.pipeline.glossary_files import read_terms
 from tolka.registry.settings import BATCH_ROWS, CACHE_TOKENS
 from tolka_models.graph.plan import Precision
+from tolka_models.spec import MAX_BEAM
 
 POSITIVE = click.IntRange(min=1)
 
 home_setting = setting("--home", type=click.Path(file_okay=False), help="The model store.  [default: ~/.cache/tolka]")
 index_setting = setting("--model-index", metavar="URL", help="Of Firefox's models.  [default: Mozilla's]")
+source_setting = setting("--from", "source", required=True, help="The source language's code.")
+target_setting = setting("--to", "target", required=True, help="The target language's code.")
+beam_setting = setting("--beam", type=click.IntRange(1, MAX_BEAM), help="[default: the model's]")
+encoding_setting = setting("--encoding", help="Of a file that states none.  [default: UTF-8]")
+format_setting = setting("--format", type=click.Choice(FORMATS), help="[default: by FILE's extension, or else text]")
 repair_setting = setting(
     "--repair", type=bool, default=True, help="Translate a faulty sentence again; if false, only warn."
 )

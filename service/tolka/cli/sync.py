@@ -10,7 +10,16 @@ from typing import Any
 import click
 
 from tolka.cli.common import Command, printable, setting
-from tolka.cli.options import engine_settings, glossary_setting, memory_setting, model_setting, read_glossaries
+from tolka.cli.options import (
+    beam_setting,
+    encoding_setting,
+    engine_settings,
+    glossary_setting,
+    memory_setting,
+    model_setting,
+    read_glossaries,
+    source_setting,
+)
 from tolka.cli.review import Review, review_settings
 from tolka.documents.formats import FORMATS
 from tolka.documents.options import FileOptions
@@ -21,7 +30,6 @@ from tolka.sync import run
 from tolka.sync.lock import NAME, Lock
 from tolka.sync.project import Project
 from tolka.translator import Translator
-from tolka_models.spec import MAX_BEAM
 
 FAILING = ("missing", "outdated", "stale")
 EXPLAINED = {
@@ -33,15 +41,15 @@ EXPLAINED = {
 
 @click.command(cls=Command)
 @click.argument("path", metavar="SOURCE", type=click.Path(exists=True, path_type=Path))
-@setting("--from", "source", required=True, help="The source language's code.")
+@source_setting
 @setting("--to", "targets", required=True, multiple=True, help="A target language's code. May repeat.")
 @click.option("-o", "--output", required=True, help="A file's or a folder's name, with {lang} for the language.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit with 1 if anything is missing or stale.")
 @click.option("--accept", is_flag=True, help="Take stale translations to be right as they are.")
 @setting("--lock", type=click.Path(dir_okay=False, path_type=Path), help=f"[default: {NAME} in SOURCE's folder]")
 @setting("--format", type=click.Choice(FORMATS), help="Of a single file.  [default: by its extension]")
-@setting("--encoding", help="Of a source that states none.  [default: UTF-8]")
-@setting("--beam", type=click.IntRange(1, MAX_BEAM), help="[default: the model's]")
+@encoding_setting
+@beam_setting
 @glossary_setting
 @memory_setting
 @review_settings

@@ -10,16 +10,20 @@ import click
 
 from tolka.cli.common import Command, setting
 from tolka.cli.options import (
+    beam_setting,
+    encoding_setting,
     engine_settings,
+    format_setting,
     glossary_setting,
     memory_setting,
     model_setting,
     read_glossaries,
     repair_setting,
+    target_setting,
 )
 from tolka.cli.review import Review, review_settings
 from tolka.documents.files import read_file, write_file
-from tolka.documents.formats import DELIMITERS, FORMATS, TABLES
+from tolka.documents.formats import DELIMITERS, TABLES
 from tolka.documents.options import FileOptions
 from tolka.memories import with_pair
 from tolka.pipeline.detection import AUTO
@@ -27,7 +31,6 @@ from tolka.pipeline.glossary import names_for
 from tolka.pipeline.passage import Passage
 from tolka.pipeline.request import Translation
 from tolka.translator import Translator
-from tolka_models.spec import MAX_BEAM
 
 STDIN = Path("-")
 
@@ -37,11 +40,11 @@ Files = Sequence[tuple[Path, Any]]  # Each with its output.
 @click.command(cls=Command)
 @click.argument("file", type=click.Path(exists=True, allow_dash=True, path_type=Path), default="-")
 @setting("--from", "source", required=True, help="The source language's code, or auto.")
-@setting("--to", "target", required=True, help="The target language's code.")
+@target_setting
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="[default: stdout]")
-@setting("--beam", type=click.IntRange(1, MAX_BEAM), help="[default: the model's]")
-@setting("--format", type=click.Choice(FORMATS), help="[default: by FILE's extension, or else text]")
-@setting("--encoding", help="Of a file that states none.  [default: UTF-8]")
+@beam_setting
+@format_setting
+@encoding_setting
 @glossary_setting
 @memory_setting
 @setting("--column", multiple=True, type=click.Path(), help="Of a table, or of each in a folder. May repeat.")

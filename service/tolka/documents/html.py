@@ -11,7 +11,7 @@ from tolka.documents.edits import Edits
 from tolka.documents.elements import HTML, Elements, Rules, Token
 from tolka.documents.slots import filled, with_slots
 from tolka.errors import InputError
-from tolka.pipeline.passage import Ends, Item, Kind, Passage, Tag, plain
+from tolka.pipeline.passage import Ends, Item, Kind, Passage, Tag, has_letters
 
 _CHARSET = re.compile(
     rb"""(?:\A<\?xml\s[^>]*?encoding|<meta\b[^<>]{0,200}?charset)\s*=\s*["']?([\w-]+)""", re.IGNORECASE
@@ -40,7 +40,7 @@ def read(original: Original) -> Document:
     write, first, ends = partial(_write, _escapes(edits.text, elements)), 0, [0, *elements.ends]
     for block in Passage(items).blocks():
         last, own = first + len(block.items), _prepared(block.items)
-        if any(map(str.isalpha, plain(own))):
+        if has_letters(own):
             edits.translate(ends[first], ends[last], Passage(own, Ends.STOPS, write))
         for index in range(first, last):  # A new language is stated even where no text changes.
             tag = items[index]

@@ -26,15 +26,19 @@ def separators(language: str) -> tuple[str, str]:
     return symbols.get("group", ","), symbols.get("decimal", ".")
 
 
+def digits_of(numeral: str) -> str:
+    return _SEPARATOR.sub("", numeral)
+
+
 def readings(numeral: str, language: str) -> list[tuple[str, str]]:
     """Its whole part and its fraction, in each way that it is well formed: the language's own way first."""
     marks, found = _SEPARATOR.findall(numeral), []
     if not marks or (_GROUPS.fullmatch(numeral) and len(set(marks)) == 1):
-        found.append((_SEPARATOR.sub("", numeral), ""))
+        found.append((digits_of(numeral), ""))
     if marks and marks[-1] in ".," and marks.count(marks[-1]) == 1:
         whole, _, fraction = numeral.rpartition(marks[-1])
         if len(marks) == 1 or (_GROUPS.fullmatch(whole) and len(set(marks)) == 2):
-            found.insert(marks[-1] != separators(language)[1], (_SEPARATOR.sub("", whole), fraction))
+            found.insert(marks[-1] != separators(language)[1], (digits_of(whole), fraction))
     return found
 
 

@@ -1,22 +1,17 @@
 """Terms whose translation is given."""
 
-import csv
-import logging
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from pathlib import Path
 
 import regex
 
-from tolka.errors import InputError, naming
+from tolka.errors import InputError
 from tolka.languages.punctuation import plain_form
 from tolka.languages.scripts import ATTACHED
 from tolka.registry.routing import Routes
 from tolka_models.languages import closest, pair_readings, standard_code
-
-log = logging.getLogger("tolka")
 
 MAX_TERMS = 100_000
 MAX_TERM = 200  # Characters.
@@ -46,7 +41,7 @@ class Glossary:
         self._lengths: defaultdict[str, set[int]] = defaultdict(set)  # In tokens, by a term's first token.
         self._layers: list[Glossary] = [self]
         for term, translation in terms.items():
-            if not all(map(_is_term, (term, translation))):
+            if not all(map(is_term, (term, translation))):
                 raise InputError(
                     f"Glossary entry {str(term)[:40]!r}: each side must be one line of 1 to {MAX_TERM} characters"
                 )
@@ -120,42 +115,9 @@ def _joined(layers: list[Glossary]) -> Glossary:
     return joined
 
 
-def _is_term(text: object) -> bool:
+def is_term(text: object) -> bool:
     return (
         isinstance(text, str)
         and 0 < len(text.strip()) <= MAX_TERM
         and not regex.search(r"[\p{Cc}\p{Cs}\p{Zl}\p{Zp}]", text.strip())
     )
-
-
-def terms_of(rows: Iterable[tuple[int, Sequence[str]]]) -> dict[str, str]:
-    """From the cells of numbered lines."""
-    terms: dict[str, str] = {}
-    for number, row in rows:
-        if not any(cells := [cell.strip() for cell in row]):
-            continue
-        if len(cells) < 2 or any(cells[2:]) or not all(map(_is_term, cells[:2])):
-            raise InputError(f"line {number} is not a term, a tab and its translation, of up to {MAX_TERM} characters")
-        if terms.setdefault(cells[0], cells[1]) != cells[1]:
-            raise InputError(f"line {number} gives {cells[0]!r} a second translation")
-    return terms
-
-
-def read_terms(path: Path) -> dict[str, str]:
-    """A UTF-8 file of `term<TAB>translation` lines, quoted as a spreadsheet quotes them. A term alone stays."""
-
-    def paired(row: list[str]) -> list[str]:
-        is_alone = row and not "".join(row[1:]).strip() and not regex.search(r"\S[,;]\S", row[0])  # Unlike CSV.
-        return row[:1] * 2 if is_alone else row
-
-    try:
-        with naming(path), path.open(encoding="utf-8-sig", newline="") as file:
-            rows = csv.reader(file, delimiter="\t", strict=True)
-            terms = terms_of((rows.line_num, paired(row)) for row in rows)
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text") from None
-    except csv.Error as error:
-        raise InputError(f"{path}: line {rows.line_num}: {error}") from None
-    if not terms:
-        log.warning("Warning: the glossary %s has no terms", path)
-    return terms

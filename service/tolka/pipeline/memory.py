@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeGuard
 
-from tolka.languages.numbers import formatted, readings
+from tolka.languages.numbers import digits_of, formatted, readings
 from tolka.languages.plurals import plural_examples, plural_rule
 from tolka.pipeline.atoms import expanded
 from tolka.pipeline.passage import Item, Kind, Tag, merged
@@ -102,7 +102,7 @@ class Memory:
         for old, new in zip(_variables(source), _variables(text), strict=True):
             before, after = source[old.start : old.end], text[new.start : new.end]
             if before != after:
-                key = _digits(before) if old.is_number else before
+                key = digits_of(before) if old.is_number else before
                 after = self._number(before, after) if old.is_number else after
                 if not after or swaps.setdefault(key, after) != after:
                     return None
@@ -131,7 +131,7 @@ def _swapped(source: str, target: str, swaps: dict[str, str], values: list[str])
 
     def keyed(text: str, numbers: re.Pattern[str]) -> list[tuple[Variable, str]]:
         found = [(each, text[each.start : each.end]) for each in _variables(text, numbers)]
-        return [(each, _digits(own) if each.is_number else own) for each, own in found]
+        return [(each, digits_of(own) if each.is_number else own) for each, own in found]
 
     ours, theirs = keyed(source, _NUMBER), keyed(target, _WRITTEN)
     changing = [key for (each, key), value in zip(ours, values, strict=True) if source[each.start : each.end] != value]
@@ -166,10 +166,6 @@ def _shape(text: str) -> str:
     for each in reversed(_variables(text)):
         text = text[: each.start] + "\2\1"[each.is_number] + text[each.end :]
     return text
-
-
-def _digits(number: str) -> str:
-    return re.sub(r"\D", "", number)
 
 
 def _is_wrap(item: Item) -> bool:

@@ -2,11 +2,12 @@
 
 import regex
 
-from tolka.pipeline.alphabet import Alphabet, Speller
+from tolka.pipeline.alphabet import Alphabet
 from tolka.pipeline.masked import WORD_MASK
 from tolka.pipeline.passage import Ends
 from tolka.pipeline.segments import Range, between, split
-from tolka_models.bundle import Description
+from tolka.pipeline.speller import Speller
+from tolka_models.description import Description
 from tolka_models.tokenizer import Pair, Tokenizer
 
 _LABEL = regex.compile(r"\p{L}[\w ]{0,40}(?=: )")

@@ -1,6 +1,6 @@
 """Text with inline tags: what every format hands to the text layer, and gets back."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, Flag, auto
 from itertools import groupby
@@ -35,10 +35,22 @@ def plain(items: Sequence[Item]) -> str:
     return "".join(item for item in items if isinstance(item, str))
 
 
+def has_letters(items: Sequence[Item]) -> bool:
+    return any(map(str.isalpha, plain(items)))
+
+
+def with_tags(items: Iterable[Item]) -> str:
+    """For a format whose tags hold their own spelling."""
+    return "".join(item if isinstance(item, str) else item.data for item in items)
+
+
+def with_signs(items: Iterable[Item], signs: Mapping[Kind, str]) -> str:
+    return "".join(item if isinstance(item, str) else signs.get(item.kind, "") for item in items)
+
+
 def outline(items: Sequence[Item]) -> str:
     """For a person to read."""
-    signs = {Kind.WORD: "…", Kind.BREAK: " ", Kind.WRAP: " "}
-    return "".join(item if isinstance(item, str) else signs.get(item.kind, "") for item in items)
+    return with_signs(items, {Kind.WORD: "…", Kind.BREAK: " ", Kind.WRAP: " "})
 
 
 def merged(items: Iterable[Item]) -> list[Item]:
@@ -86,3 +98,7 @@ class Passage:
             if last == len(self.items) or (isinstance(item, Tag) and item.kind is Kind.BREAK):
                 yield replace(self, items=self.items[first:last], original=None)
                 first = last
+
+
+def total_size(passages: Iterable[Passage]) -> int:
+    return sum(passage.size for passage in passages)

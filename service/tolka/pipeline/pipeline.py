@@ -17,7 +17,7 @@ from tolka.pipeline.masked import Masked
 from tolka.pipeline.memory import Memory, MemoryLookup
 from tolka.pipeline.pair import ModelPair
 from tolka.pipeline.paragraphs import as_one, stretches
-from tolka.pipeline.passage import Passage, plain
+from tolka.pipeline.passage import Passage, plain, total_size
 from tolka.pipeline.request import DecodedText, Decoding, Request, Translation
 from tolka.pipeline.sentences import Outcome, SentenceOptions, SentenceTranslator, first_task
 from tolka.pipeline.split import Recall, SplitPassage
@@ -27,7 +27,7 @@ from tolka.registry.loaded import LoadedModel
 from tolka.registry.manager import ModelManager
 from tolka.registry.routing import Hop
 from tolka.registry.settings import RunSettings
-from tolka_models.bundle import SearchDefaults
+from tolka_models.description import SearchDefaults
 from tolka_models.languages import PIVOT, closest
 
 THREADS = 2  # They hold the GIL, so more would not be faster.
@@ -98,7 +98,7 @@ class Pipeline:
 
     async def _from_detected(self, passages: Sequence[Passage], request: Request) -> list[Translation]:
         """Text whose language has no model comes back with a warning. Only if all is so is the request refused."""
-        sources, size = tuple(self._catalogue.routes.sources(request.model)), max(_size(passages), BRIEF)
+        sources, size = tuple(self._catalogue.routes.sources(request.model)), max(total_size(passages), BRIEF)
         found, parts = await self._threads.run(  # The first call loads.
             request.client, size, lambda: stretches(passages, detector_for(sources, request.target), request.usual)
         )
@@ -138,7 +138,7 @@ class Pipeline:
             return [*map(_unchanged, passages)]
         if not self._memories.has(request.source, request.target):
             return await self._routed(hops, passages, request, None)
-        run = partial(self._threads.run, request.client, max(_size(passages), BRIEF))
+        run = partial(self._threads.run, request.client, max(total_size(passages), BRIEF))
         memory = await run(partial(self._memories.of, request.source, request.target))
         known = await run(lambda: [memory.recall(passage.items, passage.count) for passage in passages])
         rest = [passage for passage, items in zip(passages, known, strict=True) if items is None]
@@ -175,7 +175,7 @@ class Pipeline:
         terms: Glossary | None,
         recall: Recall | None = None,
     ) -> list[Translation]:
-        size = _size(passages)
+        size = total_size(passages)
         async with self._models.use(hop.model) as model:
             pair, search = self._pair(model, hop), model.bundle.description.search
             search = search.model_copy(update={"beam": request.beam}) if request.beam else search
@@ -195,7 +195,7 @@ class Pipeline:
         recall: Recall | None = None,
     ) -> tuple[list[SplitPassage], list[Masked]]:
         if not request.accepted:  # Before the work, by a low estimate of its sentences.
-            model.engine.scheduler.check_room(request.client, _size(passages) // 1000)
+            model.engine.scheduler.check_room(request.client, total_size(passages) // 1000)
         parts = [SplitPassage(passage, pair, terms, request.by_sentence) for passage in passages]
         limit = self._max_sentences and max(self._max_sentences, BLOCK_SENTENCES * request.accepted)
         count = sum(part.count for part in parts)
@@ -257,10 +257,6 @@ class Pipeline:
                 del pairs[next(iter(pairs))]
             pairs[languages] = ModelPair(description, description.pair(*languages), model.tokenizer, alphabet)
         return pairs[languages]
-
-
-def _size(passages: Sequence[Passage]) -> int:
-    return sum(passage.size for passage in passages)
 
 
 def _unchanged(passage: Passage) -> Translation:

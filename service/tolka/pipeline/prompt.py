@@ -15,7 +15,7 @@ from tolka.pipeline.atoms import expanded
 from tolka.pipeline.casing import recased
 from tolka.pipeline.checks import Fault, FaultKind
 from tolka.pipeline.masked import Mask, Masked
-from tolka.pipeline.numerals import own_formats, reformatted
+from tolka.pipeline.number_formats import own_formats, reformatted
 from tolka.pipeline.pair import ModelPair
 from tolka.pipeline.passage import Item, Kind, Tag, plain
 from tolka.pipeline.patterns import STAND_IN

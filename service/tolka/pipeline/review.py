@@ -7,7 +7,7 @@ import regex
 from tolka.errors import InputError
 from tolka.pipeline.checks import Fault, FaultKind, faults
 from tolka.pipeline.icu import HEAD
-from tolka.pipeline.passage import Kind, Passage
+from tolka.pipeline.passage import Kind, Passage, with_signs
 from tolka.pipeline.patterns import AMOUNT, UNNUMBERED, blanked, protected
 from tolka_models.languages import closest, is_language, standard_code
 
@@ -39,11 +39,7 @@ def check(text: str, translation: str, source: str, target: str) -> list[Fault]:
 
 def check_passage(passage: Passage, translation: Passage, source: str, target: str) -> list[Fault]:
     """Its tags are compared too, by their kind. A form for one thing may leave out its count."""
-    texts = (
-        "".join(item if isinstance(item, str) else _SIGNS.get(item.kind, "") for item in each.items)
-        for each in (passage, translation)
-    )
-    found = check(next(texts), next(texts), source, target)
+    found = check(with_signs(passage.items, _SIGNS), with_signs(translation.items, _SIGNS), source, target)
     is_single = passage.count in (0, 1, 2) or translation.place.endswith(("zero", "one", "two"))
     return [fault for fault in found if not (is_single and AMOUNT.fullmatch(regex.sub(r"\d+\$", "", fault.detail)))]
 

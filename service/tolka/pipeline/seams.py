@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import regex
 
 from tolka.languages.scripts import UNSPACED, WIDE, spaces_sentences
-from tolka.pipeline.passage import Item, Kind, Tag
+from tolka.pipeline.passage import Item, Kind, Tag, with_signs
 
+_SIGNS = {Kind.WORD: "\ufffc", Kind.BREAK: "\n"}
 _NEEDS_SPACE = regex.compile(r"[^\s\p{Ps}\p{Pi}][\w\p{Ps}\p{Pi}\"{%$@¿¡\ufffc]")
 
 
@@ -15,7 +16,7 @@ def sewn(parts: Sequence[Sequence[Item]], languages: tuple[str, str]) -> list[It
     ours, theirs = (spaces_sentences(language) for language in languages)
     items, last = list[Item](), ""
     for index, part in enumerate(parts):
-        if ours != theirs and (text := _shape(part)):
+        if ours != theirs and (text := with_signs(part, _SIGNS)):
             if ours and index % 2 == 0 and index + 1 < len(parts) and not text.strip(" ") and WIDE.match(last):
                 part = [item for item in part if isinstance(item, Tag)]
             elif theirs and last and _NEEDS_SPACE.match(last + text[0]) and not UNSPACED.match(last):
@@ -23,8 +24,3 @@ def sewn(parts: Sequence[Sequence[Item]], languages: tuple[str, str]) -> list[It
             last = text[-1]
         items += part
     return items
-
-
-def _shape(items: Sequence[Item]) -> str:
-    signs = {Kind.WORD: "\ufffc", Kind.BREAK: "\n"}
-    return "".join(item if isinstance(item, str) else signs.get(item.kind, "") for item in items)

@@ -16,14 +16,14 @@ from tolka.pipeline.checks import Fault, FaultKind, cost, faults
 from tolka.pipeline.confidence import FAULTY, confidence, source_share
 from tolka.pipeline.foreign import foreign_language
 from tolka.pipeline.masked import Masked
-from tolka.pipeline.numerals import quantity_spans
+from tolka.pipeline.number_formats import quantity_spans
 from tolka.pipeline.pair import ModelPair
 from tolka.pipeline.passage import Item, plain
 from tolka.pipeline.prompt import Prompt
 from tolka.pipeline.request import Decoding
 from tolka.pipeline.seams import sewn
 from tolka.pipeline.segments import between, joint, trimmed
-from tolka_models.bundle import SearchDefaults
+from tolka_models.description import SearchDefaults
 from tolka_models.languages import language_name
 
 REPAIR_BEAM = 6

@@ -13,7 +13,7 @@ from functools import partial, reduce
 from itertools import accumulate, groupby
 
 from tolka.errors import EngineError, InputError
-from tolka.pipeline.passage import Passage
+from tolka.pipeline.passage import Passage, total_size
 from tolka.pipeline.pipeline import THREADS
 from tolka.pipeline.request import Request, Translation
 from tolka.pipeline.threads import FairThreads
@@ -123,8 +123,7 @@ class ProcessGroup:
                 raise InputError(f"The request has too many sentences: the limit is {self._limit}")
 
         requests = [replace(request, counted=partial(counted, piece)) for piece in range(len(pieces))]
-        sizes = [sum(passage.size for passage in piece) for piece in pieces]
-        tasks = [*map(asyncio.create_task, map(self._on_least_loaded, pieces, requests, sizes))]
+        tasks = [*map(asyncio.create_task, map(self._on_least_loaded, pieces, requests, map(total_size, pieces)))]
         try:
             return [translation for own in await asyncio.gather(*tasks) for translation in own]
         finally:

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from unittest.mock import Mock
 
@@ -15,7 +16,6 @@ from pyarrow import parquet
 
 from tests.support.commands import GERMAN, TOLKA, tolka
 from tests.support.samples import many_sentences
-from tests.support.server import until
 from tolka.cluster import actor
 
 OWN_PIPELINE = """
@@ -31,12 +31,27 @@ with connected("local"):
 """
 
 
+@pytest.fixture(autouse=True)
+def _usual_priority(monkeypatch):
+    """Ray's workers would otherwise get next to no time beside other tests."""
+    monkeypatch.setenv("RAY_worker_niceness", "0")
+
+
 def actors(driver):
     found = []
     for process in driver.children(recursive=True):
         with suppress(psutil.Error):
             found += [process] * any(part.path.endswith("weights.bin") for part in process.memory_maps())
     return found
+
+
+def until_done(driver, condition):
+    """However busy the machine is. Only the processor time of the job, which grows even if it hangs, is bounded."""
+    while not condition():
+        assert driver.poll() is None or condition()
+        with suppress(psutil.Error):
+            assert sum(sum(each.cpu_times()[:2]) for each in (driver, *driver.children(recursive=True))) < 600
+        time.sleep(0.1)
 
 
 def test_a_killed_worker_and_a_killed_job_change_nothing(translator, tmp_path):
@@ -51,7 +66,7 @@ def test_a_killed_worker_and_a_killed_job_change_nothing(translator, tmp_path):
         return {path: path.stat().st_mtime_ns for path in tmp_path.glob(".out.parts/[!.]*")}
 
     with psutil.Popen(command, env=variables) as driver:
-        until(parts, 180)
+        until_done(driver, parts)
         family = driver.children(recursive=True)
         sockets = [each for process in family if process.is_running() for each in process.net_connections()]
         for process in (driver, *family):
@@ -63,11 +78,12 @@ def test_a_killed_worker_and_a_killed_job_change_nothing(translator, tmp_path):
     assert len(finished) < 6 and not (tmp_path / "out").exists()
 
     with psutil.Popen(command, env=variables) as driver:
-        until(lambda: len(parts()) > len(finished), 180)
+        until_done(driver, lambda: len(parts()) > len(finished))
         assert finished.items() <= parts().items()
         for worker in actors(driver)[:1] or pytest.fail("No worker is running"):
             worker.kill()
-        assert driver.wait(300) == 0
+        until_done(driver, lambda: driver.poll() is not None)
+        assert driver.returncode == 0
     expected = "".join(result.text for result in translator.translate(lines, "en", "de", 1))
     assert (tmp_path / "out").read_bytes().decode() == expected and not parts()
     assert any(tmp_path.glob("workers/shared/t5-small-pvq-*/weights.safetensors"))

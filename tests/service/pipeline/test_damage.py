@@ -14,7 +14,7 @@ from tests.support.scripted import careless, scripted
 from tolka import InputError, Translator
 from tolka.documents import html
 from tolka.documents.elements import VOID
-from tolka.pipeline.glossary import read_terms
+from tolka.pipeline.glossary_files import read_terms
 
 PROBES = [json.loads(line) for line in (Path(__file__).parent / "probes.jsonl").read_text("utf-8").splitlines()]
 PROBES += [

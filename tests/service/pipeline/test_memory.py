@@ -7,7 +7,7 @@ import pytest
 from tests.support.commands import GERMAN, tolka
 from tests.support.firefox import Shape, firefox_files, write_folder
 from tolka import InputError, Translator
-from tolka.pipeline.glossary import read_terms
+from tolka.pipeline.glossary_files import read_terms
 from tolka.pipeline.memory import Memory
 
 DOOR, TOR = "The door is red.", "Das Tor ist knallrot."

@@ -20,7 +20,7 @@ from tolka.documents.files import read_file, written
 from tolka.documents.options import FileOptions
 from tolka.processes import group
 from tolka.registry.settings import RunSettings
-from tolka_models.bundle import SearchDefaults
+from tolka_models.description import SearchDefaults
 from tolka_models.files import make_once
 
 TINY = {"source": "en", "target": "xx"}

@@ -15,7 +15,7 @@ from tolka.api.schemas import Code, Options
 from tolka.api.service import Service
 from tolka.errors import InputError, naming
 from tolka.languages.cldr import base_of
-from tolka.pipeline.glossary import terms_of
+from tolka.pipeline.glossary_files import terms_of
 from tolka.pipeline.threads import BRIEF
 
 MAX_NAME = 1024

@@ -8,7 +8,7 @@ from functools import partial
 from tolka.documents.document import Original, is_same_language
 from tolka.documents.edits import Draft, Edits, Range
 from tolka.languages.plurals import CATEGORIES, plural_examples, plural_rule
-from tolka.pipeline.passage import Item, Kind, Passage, Tag, plain
+from tolka.pipeline.passage import Item, Kind, Passage, Tag, plain, with_tags
 from tolka.pipeline.patterns import AMOUNT
 
 Key = tuple[str, ...]
@@ -55,7 +55,7 @@ def text_passage(text: str, spell: Callable[[str], str], positional: bool = Fals
 
 
 def _spelled(spell: Callable[[str], str], items: Sequence[Item]) -> str:
-    return spell("".join(item if isinstance(item, str) else item.data for item in items))
+    return spell(with_tags(items))
 
 
 def translate_entries(strings: Strings, original: Original, parent: Entry | None = None, path: Key = ()) -> None:

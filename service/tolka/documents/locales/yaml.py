@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ from tolka.documents.document import MAX_NESTING, Original, is_same_language
 from tolka.documents.edits import Edits
 from tolka.documents.locales.entries import Entry, Strings, text_passage
 from tolka.errors import InputError
-from tolka.pipeline.passage import Item, Kind, Passage, Tag
+from tolka.pipeline.passage import Kind, Passage, Tag, with_tags
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _STRING = "tag:yaml.org,2002:str"
@@ -118,8 +118,4 @@ def _block(body: str, style: str) -> Passage:
     """Its lines keep their indentation. A folded one's are a single text."""
     parts = re.split(r"(?<=\S)( *\n *)(?=\S)", body) if style == ">" else [body]
     items = [Tag(Kind.WRAP, part) if index % 2 else part for index, part in enumerate(parts)]
-    return Passage(items, write=_joined, wrapped=True)
-
-
-def _joined(items: Sequence[Item]) -> str:
-    return "".join(item if isinstance(item, str) else item.data for item in items)
+    return Passage(items, write=with_tags, wrapped=True)

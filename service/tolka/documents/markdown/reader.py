@@ -17,7 +17,7 @@ from tolka.documents.markdown.anchors import Anchors
 from tolka.documents.markdown.front_matter import translate_front_matter
 from tolka.documents.markdown.inlines import Inlines
 from tolka.errors import InputError
-from tolka.pipeline.passage import Item, plain
+from tolka.pipeline.passage import Item, has_letters
 
 _LABEL = re.compile(r"\[[ xX]\] +|\[![A-Za-z]+\][+-]?\s*")  # A task's box, an alert.
 _REFERENCE = re.compile(r"\]\[([^\[\]^][^\[\]]{0,200})\]")
@@ -60,7 +60,7 @@ def read(original: Original) -> Document:
             if attributes := _ATTRIBUTES.search(content, max(len(content) - 500, 0)) if is_heading else None:
                 content, end = content[: attributes.start()], end - len(attributes[0])
             passage = inlines.passage(content, not (in_table or token.type == "title" or opener.markup.startswith("#")))
-        if any(map(str.isalpha, plain(passage.items))):
+        if has_letters(passage.items):
             swaps = {"\n": "\n" + indent} | ({"|": r"\|"} if in_table else {'"': "'"} if token.type == "title" else {})
             edits.translate(
                 start, end, replace(passage, key=(anchor,), write=partial(_in_place, passage.write, swaps, anchor))

@@ -8,9 +8,8 @@ from tolka.documents import xml
 from tolka.documents.document import Document, Original
 from tolka.documents.edits import Draft
 from tolka.documents.office.archive import Archive
-from tolka.documents.office.runs import has_letters
 from tolka.documents.xml import Node
-from tolka.pipeline.passage import Ends, Item, Kind, Passage, Tag, merged
+from tolka.pipeline.passage import Ends, Item, Kind, Passage, Tag, has_letters, merged
 
 _MARKS = re.compile(r"note|annotation.*|frame|g|custom-shape|soft-page-break|bookmark(-start|-end)?|change.*|.*-mark.*")
 _UNSEEN = re.compile(r'<style:text-properties(?: (?:officeooo:\S+|fo:language|fo:country)="[^"]*")+/>')

@@ -7,9 +7,9 @@ from tolka.documents.document import Document, Original
 from tolka.documents.edits import Draft, Edits
 from tolka.documents.office.archive import Archive
 from tolka.documents.office.fields import Fields
-from tolka.documents.office.runs import Paragraph, Piece, has_letters
+from tolka.documents.office.runs import Paragraph, Piece
 from tolka.documents.xml import Node
-from tolka.pipeline.passage import Ends, Passage, merged
+from tolka.pipeline.passage import Ends, Passage, has_letters, merged
 
 DRAWINGS = r"(word|ppt|xl)/(diagrams/(data|drawing)|charts/chart|drawings/drawing)\d*\.xml"
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from tolka.documents import xml
 from tolka.documents.edits import Draft
 from tolka.documents.xml import Node
-from tolka.pipeline.passage import Item, Kind, Tag, plain
+from tolka.pipeline.passage import Item, Kind, Tag
 
 Parts = tuple[str | Node, ...]  # A tag's data: XML as it is written, and elements that are copied.
 
@@ -118,7 +118,3 @@ class Paragraph:
 def _is_setting(node: Node) -> bool:
     """Or white space between elements."""
     return node.name.endswith("Pr") or node.name == xml.TEXT
-
-
-def has_letters(items: Sequence[Item]) -> bool:
-    return any(map(str.isalpha, plain(items)))

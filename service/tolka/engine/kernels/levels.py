@@ -13,7 +13,8 @@ from numba.extending import intrinsic
 
 from tolka.engine.kernels.vectors import Vector, address, aligned, call, picked, splat
 from tolka_models.graph.plan import LEVEL_GROUP, SMALLEST_SCALE, VECTOR_WIDTH
-from tolka_models.spec import LEVELS, Array
+from tolka_models.shapes import LEVELS
+from tolka_models.spec import Array
 
 ROWS = 4  # That share one load of the table.
 TILES = 16  # That stay in the first cache while all rows meet them.

@@ -24,7 +24,8 @@ from tolka.engine.kernels.vectors import (
     zeros,
 )
 from tolka_models.graph.plan import FLOOR, NEVER, VECTOR_WIDTH
-from tolka_models.spec import BLOCK_WIDTH, Array
+from tolka_models.shapes import BLOCK_WIDTH
+from tolka_models.spec import Array
 
 GROUPS = 512
 BLOCK_LANES = (0,) * BLOCK_WIDTH
