@@ -27,7 +27,8 @@ def weight_shapes(spec: "Spec") -> Shapes:
 def _residual_table(spec: "Spec", pvq: "ResidualPVQ") -> Shapes:
     stream = Stream(spec.width)
     yield from ((f"pvq.{name}", (spec.table_rows,)) for name in ("codes", "level_scales", "block_scales"))
-    yield "pvq.centres", (pvq.clusters, stream)
+    yield "pvq.centres", (pvq.clusters + pvq.common, stream)
+    yield "pvq.parents", (pvq.clusters + pvq.common,)
     yield "pvq.levels", (spec.table_rows, pvq.exclusive_dims)
     yield "pvq.level_basis", (pvq.exclusive_dims, stream)
     yield "pvq.block_codes", (spec.table_rows, pvq.blocks)

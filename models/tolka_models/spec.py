@@ -52,17 +52,21 @@ class CompactPVQ(Record):
 class ResidualPVQ(Record):
     """In place of the dense tables: a lookup-softmax that shortlists words, and further blocks for what it leaves over.
 
-        lookup(v) = centres[codes[v]] + level_scales[v] · (levels[v] − 7.5) · level_basis
-        vector(v) = lookup(v) + block_scales[v] · block_codebook[block_codes[v]] · block_basis
+        exclusive(v) = level_scales[v] · (levels[v] − 7.5) · level_basis
+        further(v)   = block_scales[v] · block_codebook[block_codes[v]] · block_basis
+        lookup(v)    = centres[parents[codes[v]]] + exclusive(v)
+        vector(v)    = centres[codes[v]] + exclusive(v) + further(v)
 
     Words are scored by lookup(v) · (h − mean) + their logit at the mean state, and the best `candidates` by vector(v).
-    An untied embedding has rows of its own, after those of the output table.
+    The first centres are the clusters', and their own parents. Each of the `common` words has one more, which makes its
+    vector exact. An untied embedding has rows of its own, after those of the output table.
     """
 
     mode: Literal["residual"] = "residual"
     clusters: PositiveInt
     exclusive_dims: int = Field(gt=0, le=2048, multiple_of=8)
     blocks: int = Field(gt=0, multiple_of=4)
+    common: int = Field(0, ge=0)
     candidates: int = Field(64, gt=MAX_BEAM)
 
 
@@ -120,6 +124,8 @@ class Spec(Record):
             raise ValueError("compact PVQ needs an output layer that is tied to the embedding")
         if self.compact and (self.width - self.compact.exclusive_dims) % self.compact.blocks:
             raise ValueError("pvq.blocks must divide width − pvq.exclusive_dims")
+        if self.residual and self.residual.common > self.table_rows:
+            raise ValueError("pvq.common must not exceed vocab_size")
         if self.residual and not self.output_bias:
             raise ValueError("residual PVQ needs an output bias")
         if self.positions == "sinusoidal" and self.width % 2:

@@ -69,8 +69,13 @@ class Tokenizer:
     def encode(self, text: str, side: TextSide = "source") -> list[int]:
         if not self._ids:
             return list(self._splitters[side].encode(text))
+        return self.ids(self._splitters[side].encode(text, out_type=str), side)
+
+    def ids(self, pieces: Sequence[str], side: TextSide = "source") -> list[int]:
+        if not self._ids:
+            return list(self._splitters[side].piece_to_id([*pieces]))
         ids = self._ids[side]
-        return [ids.get(piece, ids[UNKNOWN_PIECE]) for piece in self._splitters[side].encode(text, out_type=str)]
+        return [ids.get(piece, ids[UNKNOWN_PIECE]) for piece in pieces]
 
     def unknown(self, side: TextSide = "source") -> int:
         return self._ids[side][UNKNOWN_PIECE] if self._ids else int(self._splitters[side].unk_id())

@@ -10,7 +10,7 @@ TARGETS = [RNG.integers(3, 80, size).tolist() for size in (3, 20, 1, 9)]
 STREAMS = [RNG.integers(3, 80, size).tolist() for size in (3, 3, 20, 6, 1, 12, 9, 8)]
 TOLERANCES = {"float32": 1e-4, "float16": 0.02, "int8": 0.15}
 RESCORED = RescoredPVQ(clusters=3, exclusive_dims=8, candidates=20)
-RESIDUAL = {"pvq": ResidualPVQ(clusters=3, exclusive_dims=16, blocks=8, candidates=80), "output_bias": True}
+RESIDUAL = {"pvq": ResidualPVQ(clusters=3, exclusive_dims=16, blocks=8, common=20, candidates=80), "output_bias": True}
 OPTIONS = {
     "plain": {},
     "t5": {"norm": "rms", "biases": False, "positions": "relative", "relative_buckets": 8, "relative_distance": 12},

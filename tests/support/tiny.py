@@ -60,6 +60,9 @@ def tiny_model(seed=0, name="tiny", **options):
         for name, count in (("pvq.levels", LEVELS), ("pvq.block_codes", BLOCK_CODES)):
             weights[name] = rng.integers(count, size=weights[name].shape, dtype=np.uint8)
         weights["pvq.level_scales"] /= 4
+        clusters, common = spec.residual.clusters, spec.residual.common
+        weights["pvq.parents"] = np.append(np.arange(clusters), weights["pvq.codes"][:common]).astype(np.int32)
+        weights["pvq.codes"][:common] = clusters + np.arange(common)
     pairs = (Pair(source="en", target="xx"),)
     return Model(
         Description(name=name, pairs=pairs, spec=spec, special_tokens=SPECIAL), weights, {PIECES: vocabulary()}

@@ -108,7 +108,7 @@ class Network(nn.Module):
         """A copy of the weights."""
         weights = {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
         if self.spec.pvq:
-            weights["pvq.codes"] = weights["pvq.codes"].astype(np.min_scalar_type(self.spec.pvq.clusters - 1))
+            weights["pvq.codes"] = weights["pvq.codes"].astype(np.min_scalar_type(weights["pvq.codes"].max()))
         return weights
 
     def to_model(self, like: Model) -> Model:

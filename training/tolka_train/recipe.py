@@ -100,6 +100,7 @@ class ShortlistStage(Record):
     clusters: PositiveInt
     exclusive_dims: PositiveInt
     blocks: PositiveInt | None = None
+    common: NonNegativeInt = 256  # With `blocks`: the words whose vectors stay exact.
     candidates: int = Field(64, gt=MAX_BEAM)
     sentences: PositiveInt = 400
     rounds: PositiveInt = 20
@@ -112,7 +113,7 @@ class ShortlistStage(Record):
     @property
     def pvq(self) -> RescoredPVQ | ResidualPVQ:
         sizes = self.model_dump(include={"clusters", "exclusive_dims", "candidates"})
-        return ResidualPVQ(blocks=self.blocks, **sizes) if self.blocks else RescoredPVQ(**sizes)
+        return ResidualPVQ(blocks=self.blocks, common=self.common, **sizes) if self.blocks else RescoredPVQ(**sizes)
 
 
 class PartnersStage(Record):

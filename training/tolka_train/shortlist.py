@@ -22,7 +22,7 @@ def add_shortlist(
     frequencies = train.frequencies(train.targets, network.spec.vocab_size)[output.words]
     tables = output.fit(states, frequencies, pvq, stage.rounds, seed)
     if isinstance(pvq, ResidualPVQ):
-        model = with_residual(model, tables, states, pvq)
+        model = with_residual(model, tables, states, frequencies, pvq)
         tables, figures = lookup_of(model), {"divergence": output.divergence(OutputTable(model), unseen)}
     else:
         model, figures = output.model_with(tables, pvq), {}

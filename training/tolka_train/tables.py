@@ -7,7 +7,8 @@ from torch.nn import functional as F
 from tolka_models.pvq.expansion import MIDDLE
 from tolka_models.spec import Spec
 
-FIXED = {"codes": torch.int64, "levels": torch.uint8, "block_codes": torch.uint8, "mean": torch.float32}
+FIXED = {"codes": torch.int64, "parents": torch.int32, "levels": torch.uint8, "block_codes": torch.uint8}
+FIXED |= {"mean": torch.float32}
 
 
 class CodedTable(nn.Module):

@@ -13,6 +13,7 @@ from tolka_models.spec import Array
 
 NO_BLOCKS: dict[str, Array] = {
     "block_codes": np.zeros((0, 0), np.uint8),
+    "centre_codes": np.zeros(0, np.int32),
     "block_scales": np.zeros(0, np.float32),
     "block_codebook": np.zeros((0, BLOCK_WIDTH), np.float32),
 }
@@ -49,8 +50,8 @@ class CutLayers(Layers):
         state = self.op("Identity", state, to_name="states")
         self._subgraphs.append((self.nodes.take(), None))
         output, is_int8 = self.output, isinstance(self.products, Int8Products)
-        exclusive, clusters, blocks = output.project(state)
-        outputs = {"cluster_scores": clusters} | ({"block_states": blocks} if blocks else {})
+        centred, exclusive, clusters, blocks = output.project(state)
+        outputs = {"cluster_scores": clusters} | ({"block_states": blocks, "centred": centred} if blocks else {})
         if blocks and is_int8:  # A kernel multiplies these by the levels.
             outputs["exclusive_states"] = exclusive
         else:
@@ -59,7 +60,7 @@ class CutLayers(Layers):
             self.nodes.declare("sums", INT32 if is_int8 else FLOAT, None, None)
             self.tables["column_scales"] = scales
         self.tables |= {"column_bias": output.bias, "column_words": output.words, "further_codes": output.further_codes}
-        self.tables["exact_bias"] = output.exact_bias[: len(self.tables["exact_table"])]
+        self.tables["exact_bias"] = output.exact_bias
         return [self.op("Identity", value, to_name=name) for name, value in outputs.items()]
 
     def to_heads(self, array: Array) -> Array:

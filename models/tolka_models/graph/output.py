@@ -17,6 +17,7 @@ CACHED_SCORES = 750_000
 class Projections(NamedTuple):
     """What the tables multiply, of the decoder's final states."""
 
+    state: str  # [R, D], for `exact_table`.
     exclusive: str  # [R, X]
     clusters: str  # [R, blocks·K]: their scores.
     blocks: str = ""  # Of residual PVQ.
@@ -58,20 +59,21 @@ class OutputLayer:
             bounds = [*(block * codebooks.shape[2] for block in range(len(codebooks) + 1)), self.spec.width]
             *blocks, exclusive = (op("Slice", state, [a], [b], [1]) for a, b in pairwise(bounds))
             scores = map(products.linear, map(products.rows, blocks), codebooks)
-            return Projections(exclusive, op("Concat", *scores, axis=1))
+            return Projections(state, exclusive, op("Concat", *scores, axis=1))
         rows = products.rows(state)
         if self.spec.lookup is None:
-            return Projections(state, products.linear(rows, np.zeros((1, self.spec.width), np.float32)))
-        return Projections(*(products.linear(rows, self.weights[name]) for name in ("pvq.basis", "pvq.codebook")))
+            return Projections(state, state, products.linear(rows, np.zeros((1, self.spec.width), np.float32)))
+        return Projections(
+            state, *(products.linear(rows, self.weights[name]) for name in ("pvq.basis", "pvq.codebook"))
+        )
 
-    def rescore(self, scores: str, columns: str, state: str, projections: Projections) -> str:
+    def rescore(self, scores: str, columns: str, projections: Projections) -> str:
         """The logits [R, N] of shortlisted columns, which have these scores."""
         if self.exact_table is None:
             return scores
         op, words = self.products.op, self.products.op("Gather", self.words, columns)
         vectors = self.products.lookup(self.exact_table, words, self.spec.output_scale)  # [R, N, D]
-        logits = op("Squeeze", op("MatMul", vectors, op("Unsqueeze", state, [2])), [2])
-        return op("Add", logits, op("Gather", self.exact_bias, words))
+        return op("Add", self._dots(vectors, projections.state), op("Gather", self.exact_bias, words))
 
     def embed(self, tokens: str) -> str:
         """[R] → [R, D], scaled."""
@@ -81,6 +83,11 @@ class OutputLayer:
         codes = op("Gather", _stacked(self.weights["pvq.codes"], self.spec.compact.clusters), tokens)
         shared = op("Reshape", op("Gather", np.concatenate(self.weights["pvq.codebook"]) * scale, codes), [0, -1])
         return op("Concat", shared, self.products.lookup(self.weights["pvq.exclusive"], tokens, scale), axis=1)
+
+    def _dots(self, vectors: str, rows: str) -> str:
+        """[R, N, D] and [R, D] → [R, N]."""
+        op = self.products.op
+        return op("Squeeze", op("MatMul", vectors, op("Unsqueeze", rows, [2])), [2])
 
     def _lookup(self) -> tuple[Array, Array, Array]:
         """By word: the codes [V, blocks], the matrix and the bias."""

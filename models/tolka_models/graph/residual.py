@@ -7,7 +7,7 @@ from tolka_models.graph.nodes import INT32
 from tolka_models.graph.output import OutputLayer, Projections
 from tolka_models.graph.plan import LEVEL_GROUP, VECTOR_WIDTH
 from tolka_models.graph.products import FloatProducts
-from tolka_models.pvq.expansion import MIDDLE, exclusive_part, lookup_bias
+from tolka_models.pvq.expansion import MIDDLE, exclusive_part, lookup_bias, lookup_codes
 from tolka_models.shapes import LEVELS
 from tolka_models.spec import Array
 
@@ -31,15 +31,18 @@ class ResidualOutputLayer(OutputLayer):
             "block_codes": weights["pvq.block_codes"][order],
             "block_scales": weights["pvq.block_scales"][order],
             "block_codebook": weights["pvq.block_codebook"],
+            "centre_codes": weights["pvq.codes"][order].astype(np.int32),
         }
+        self.exact_table, self.exact_bias = weights["pvq.centres"], np.zeros(0, np.float32)
 
     def project(self, state: str) -> Projections:
         nodes, products = self.products.nodes, self.products
-        matrices = [self.weights[f"pvq.{name}"] for name in ("level_basis", "centres", "block_basis")]
-        rows = products.rows(nodes.op("Sub", state, self.weights["pvq.mean"]))
-        projected = products.linear(rows, np.concatenate(matrices) * self.spec.output_scale)
+        weights, centred = self.weights, nodes.op("Sub", state, self.weights["pvq.mean"])
+        matrices = [weights["pvq.level_basis"], weights["pvq.centres"][: self.clusters], weights["pvq.block_basis"]]
+        projected = products.linear(products.rows(centred), np.concatenate(matrices) * self.spec.output_scale)
         parts = [nodes.name("projected") for _ in matrices]
-        return Projections(*nodes.multi("Split", parts, projected, [len(matrix) for matrix in matrices], axis=1))
+        exclusive, clusters, blocks = nodes.multi("Split", parts, projected, [*map(len, matrices)], axis=1)
+        return Projections(centred, exclusive, clusters, blocks)
 
     def embed(self, tokens: str) -> str:
         op, weights, scale = self.products.op, self.weights, self.spec.embedding_scale
@@ -47,18 +50,25 @@ class ResidualOutputLayer(OutputLayer):
         parts = op("Concat", self._exclusive(places), op("Flatten", self._blocks(places)), axis=1)
         by_byte = weights["pvq.level_basis"].reshape(-1, 2, 4, self.spec.width).swapaxes(1, 2)
         basis = np.concatenate([by_byte.reshape(-1, self.spec.width), weights["pvq.block_basis"]]) * scale
-        clusters = op("Gather", weights["pvq.codes"][-self.spec.vocab_size :].astype(np.int32), tokens)
-        shared = self.products.lookup(weights["pvq.centres"], clusters, scale)
+        shared = op("Flatten", self._centres(places, scale))
         return op("Add", shared, self.products.linear(self.products.rows(parts), basis.T))
 
-    def rescore(self, scores: str, columns: str, state: str, projections: Projections) -> str:
-        op = self.products.op
-        further = op("MatMul", self._blocks(columns), op("Unsqueeze", projections.blocks, [2]))
-        return op("Add", scores, op("Squeeze", further, [2]))
+    def rescore(self, scores: str, columns: str, projections: Projections) -> str:
+        """Each word's own centre takes the place of its cluster's."""
+        op, size = self.products.op, np.int32(len(self.words) // self.clusters)
+        clusters = op("GatherElements", projections.clusters, op("Div", op("Cast", columns, to=INT32), size), axis=1)
+        centres = self._dots(self._centres(columns, self.spec.output_scale), projections.state)
+        blocks = self._dots(self._blocks(columns), projections.blocks)
+        return op("Add", op("Sub", scores, clusters), op("Add", centres, blocks))
 
     def _lookup(self) -> tuple[Array, Array, Array]:
         weights = self.weights
-        return weights["pvq.codes"][:, None], exclusive_part(weights), lookup_bias(self.spec, weights)
+        return lookup_codes(weights)[:, None], exclusive_part(weights), lookup_bias(self.spec, weights)
+
+    def _centres(self, places: str, scale: float) -> str:
+        """[R, N] → [R, N, D]."""
+        codes = self.products.op("Gather", self.tables["centre_codes"], places)
+        return self.products.lookup(self.weights["pvq.centres"], codes, scale)
 
     def _exclusive(self, places: str) -> str:
         """[R, 1] → [R, X], in the order of the bytes."""

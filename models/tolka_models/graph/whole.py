@@ -85,7 +85,7 @@ class WholeLayers(Layers):
         for codes in output.further_codes.T:
             scores = op("Add", scores, op("Gather", projections.clusters, codes, axis=1))
         listed, columns = self._top(scores)  # [R, N]
-        words, logits = op("Gather", output.words, columns), output.rescore(listed, columns, state, projections)
+        words, logits = op("Gather", output.words, columns), output.rescore(listed, columns, projections)
         scores = op("ScatterElements", scores, columns, logits, axis=1)
         total = op("ReduceLogSumExp", scores, axes=[1])
         best, order = self._top(logits)

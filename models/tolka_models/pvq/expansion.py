@@ -11,8 +11,7 @@ MIDDLE = (LEVELS - 1) / 2
 def dense_tables(spec: Spec, weights: Weights) -> tuple[Array, Array]:
     """The embedding and the output table, each [V, D] and unscaled."""
     if spec.residual:
-        table = weights["pvq.centres"][weights["pvq.codes"]] + exclusive_part(weights) @ weights["pvq.level_basis"]
-        table += block_part(weights) @ weights["pvq.block_basis"]
+        table = residual_rows(weights)
         return table[-spec.vocab_size :], table[: spec.vocab_size]
     if spec.compact:
         shared = weights["pvq.codebook"][np.arange(spec.compact.blocks), weights["pvq.codes"]]
@@ -21,17 +20,24 @@ def dense_tables(spec: Spec, weights: Weights) -> tuple[Array, Array]:
     return weights["embedding.weight"], weights["embedding.weight" if spec.tied_output else "output.weight"]
 
 
-def exclusive_part(weights: Weights) -> Array:
+def residual_rows(weights: Weights, rows: Array | slice = slice(None)) -> Array:
+    """[rows, D]."""
+    codes = weights["pvq.block_codes"][rows]
+    blocks = weights["pvq.block_codebook"][codes].reshape(len(codes), len(weights["pvq.block_basis"]))
+    table: Array = blocks @ weights["pvq.block_basis"] * weights["pvq.block_scales"][rows, None]
+    table += exclusive_part(weights, rows) @ weights["pvq.level_basis"]
+    table += weights["pvq.centres"][weights["pvq.codes"][rows]]
+    return table
+
+
+def exclusive_part(weights: Weights, rows: Array | slice = slice(None)) -> Array:
     """[rows, X] of residual PVQ."""
-    return np.asarray((weights["pvq.levels"] - np.float32(MIDDLE)) * weights["pvq.level_scales"][:, None])
+    return np.asarray((weights["pvq.levels"][rows] - np.float32(MIDDLE)) * weights["pvq.level_scales"][rows, None])
 
 
-def block_part(weights: Weights) -> Array:
-    """[rows, blocks · BLOCK_WIDTH] of residual PVQ."""
-    codes = weights["pvq.block_codes"]
-    return np.asarray(
-        weights["pvq.block_codebook"][codes].reshape(len(codes), -1) * weights["pvq.block_scales"][:, None]
-    )
+def lookup_codes(weights: Weights) -> Array:
+    """Each row's cluster in residual PVQ."""
+    return np.asarray(weights["pvq.parents"][weights["pvq.codes"]])
 
 
 def lookup_bias(spec: Spec, weights: Weights) -> Array:

@@ -3,30 +3,34 @@
 import numpy as np
 
 from tolka_models.bundle import Model
+from tolka_models.languages import language_pairs
 from tolka_models.pvq.clustering import centroids, kmeans, nearest
-from tolka_models.pvq.expansion import MIDDLE, dense_tables, exclusive_part, lookup_bias
+from tolka_models.pvq.expansion import MIDDLE, dense_tables, exclusive_part, lookup_bias, lookup_codes, residual_rows
 from tolka_models.pvq.shortlist import Tables
 from tolka_models.shapes import BLOCK_CODES, BLOCK_WIDTH, LEVELS
 from tolka_models.spec import Array, RescoredPVQ, ResidualPVQ, Spec
 
 SIZE = 0.545  # Of the dense int8 table.
-ROW_BYTES = 24  # Besides a row's codes: its cluster, two scales, its bias, and the indices between word and column.
+ROW_BYTES = 24  # Besides a row's codes: its centre, two scales, its bias, and the indices between word and column.
 STEP = 0.335  # Between 16 levels, for the least error on a standard normal distribution (Max 1960).
 INPUT_SHARE = 0.05  # How much an error counts in every direction, since the table is an input too. States count 1.
 GAINS = (0.7, 1.5)
+COMMON = 64  # One row in so many is exact.
 TINY = np.float32(1e-20)
 
 
 def usual_residual(spec: Spec, lookup: RescoredPVQ) -> ResidualPVQ | None:
-    """With as many blocks as SIZE has room for. The graphs hold each codebook and basis twice, in int8."""
-    rows, fixed = spec.table_rows, lookup.clusters + lookup.exclusive_dims
-    room = rows * (SIZE * (spec.width + 4) - lookup.exclusive_dims / 2 - ROW_BYTES) - 2 * fixed * spec.width
+    """With as many blocks as SIZE has room for. The graphs hold the clusters' centres and each basis twice, in int8."""
+    rows = spec.table_rows
+    fixed = 2 * (lookup.clusters + lookup.exclusive_dims) + rows // COMMON
+    room = rows * (SIZE * (spec.width + 4) - lookup.exclusive_dims / 2 - ROW_BYTES) - fixed * spec.width
     blocks = int(room / (rows + 2 * BLOCK_WIDTH * spec.width)) // 4 * 4
-    return ResidualPVQ(**lookup.model_dump(exclude={"mode"}), blocks=blocks) if blocks > 0 else None
+    sizes = lookup.model_dump(exclude={"mode"}) | {"blocks": blocks, "common": rows // COMMON}
+    return ResidualPVQ(**sizes) if blocks > 0 else None
 
 
-def with_residual(model: Model, lookup: Tables, states: Array, pvq: ResidualPVQ) -> Model:
-    """A dense model with residual PVQ in place of its tables. `lookup` was fitted to these states.
+def with_residual(model: Model, lookup: Tables, states: Array, frequencies: Array, pvq: ResidualPVQ) -> Model:
+    """A dense model with residual PVQ in place of its tables. `lookup` was fitted to these states and frequencies.
 
     Distances are measured after whitening by the states' covariance, so that they are errors of logits.
     """
@@ -47,12 +51,17 @@ def with_residual(model: Model, lookup: Tables, states: Array, pvq: ResidualPVQ)
     exclusive = left @ to_exclusive
     steps = _sizes(exclusive) * np.float32(STEP)
     levels = np.rint(exclusive / steps[:, None] + MIDDLE).clip(0, LEVELS - 1).astype(np.uint8)
-    fitted = {"pvq.codes": codes.astype(np.int32), "pvq.centres": centres, "pvq.mean": mean}
+    fitted = {"pvq.codes": codes, "pvq.centres": centres, "pvq.mean": mean}
     fitted |= {"pvq.levels": levels, "pvq.level_scales": steps, "pvq.level_basis": basis}
     left -= exclusive_part(fitted) @ white_basis
     fitted |= _blocks(left, pvq.blocks, unwhiten)
 
-    spec = spec.changed(pvq=pvq, output_bias=True)
+    spec, common = spec.changed(pvq=pvq, output_bias=True), np.argsort(-_uses(model, frequencies))[: pvq.common]
+    own = table[common] - residual_rows(fitted, common) + centres[codes[common]]
+    parents = np.append(np.arange(len(centres)), codes[common]).astype(np.int32)
+    codes[common] = np.arange(len(centres), len(parents))
+    fitted |= {"pvq.codes": codes.astype(np.min_scalar_type(len(parents))), "pvq.parents": parents}
+    fitted["pvq.centres"] = np.vstack([centres, own])
     error = output @ mean - dense_tables(spec, fitted)[1] @ mean  # So that the mean state keeps its logits.
     weights = {**model.weights, **fitted, "output_bias": model.output_bias() + error * spec.output_scale}
     return model.changed(spec, weights)
@@ -63,9 +72,22 @@ def lookup_of(model: Model) -> Tables:
     spec, weights, words = model.description.spec, model.weights, model.writable_words()
     centres, basis = (weights[name] * spec.output_scale for name in ("pvq.centres", "pvq.level_basis"))
     tables = Tables(
-        weights["pvq.codes"][words], centres, basis, exclusive_part(weights)[words], np.zeros(1, np.float32)
+        lookup_codes(weights)[words], centres, basis, exclusive_part(weights)[words], np.zeros(1, np.float32)
     )
     return tables.exact_at(weights["pvq.mean"], lookup_bias(spec, weights)[words])
+
+
+def _uses(model: Model, frequencies: Array) -> Array:
+    """How often each row is read or written. The tokens that frame every sentence come first."""
+    description, tokenizer = model.description, model.tokenizer()
+    written, read = np.zeros((2, description.spec.vocab_size))
+    written[model.writable_words()] = frequencies / frequencies.sum()
+    pieces, chances = tokenizer.piece_chances()
+    np.add.at(read, tokenizer.ids(pieces), chances)
+    for languages in language_pairs(description.targets()):
+        pair = description.pair(*languages)
+        read[[*tokenizer.source([], pair), *pair.opening, tokenizer.special.start]] = 1
+    return written + read if description.spec.tied_output else np.append(written, written + read)
 
 
 def _blocks(rows: Array, count: int, unwhiten: Array) -> dict[str, Array]:

@@ -103,7 +103,13 @@ class CutRunner(Runner):
             sums, scales = values["sums"], values["row_scales"]
         else:
             sums, scales = level_sums(values["exclusive_states"], self.graphs.tables["levels"], len(tables.column_bias))
-        products = sums, scales, values["cluster_scores"], values.get("block_states", states)
+        products = (
+            sums,
+            scales,
+            values["cluster_scores"],
+            values.get("centred", states),
+            values.get("block_states", states),
+        )
         best: tuple[Array, Array] = best_words(*products, tables, self.plan.shortlist, count)
         return best
 

@@ -28,9 +28,10 @@ def with_pvq(model: Model, trial: Trial, lookup: RescoredPVQ, residual: Residual
     sources = _made_up_sources(trial)
     states, unseen = (trial.run(list(islice(sources, size)))[1] for size in (count, count // 2))
     output = OutputTable(model)
-    tables = output.fit(states, output.expected_frequencies(states), lookup, ROUNDS)
+    frequencies = output.expected_frequencies(states)
+    tables = output.fit(states, frequencies, lookup, ROUNDS)
     if residual:
-        compact = with_residual(model, tables, states, residual)
+        compact = with_residual(model, tables, states, frequencies, residual)
         divergence = output.divergence(OutputTable(compact), unseen)
         log.info("Residual PVQ diverges from the dense table by %.3f, where %s is allowed", divergence, DIVERGENCE)
         if divergence <= DIVERGENCE and (size := _candidates(output.ranks(lookup_of(compact), unseen))):

@@ -38,22 +38,30 @@ class OutputTables(NamedTuple):
     column_bias: Array
     column_words: Array
     further_codes: Array  # [columns, blocks − 1]
-    exact_table: Array  # [V, D], or empty when no dense table rescores.
+    exact_table: Array  # [V, D]; or residual PVQ's centres; or empty when there is nothing to rescore.
     exact_scales: Array
     exact_bias: Array
     block_codes: Array  # [columns, blocks] of residual PVQ, or empty.
     block_scales: Array
     block_codebook: Array
+    centre_codes: Array
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
 def best_words(
-    sums: Array, row_scales: Array, cluster_scores: Array, states: Array, tables: OutputTables, size: int, count: int
+    sums: Array,
+    row_scales: Array,
+    cluster_scores: Array,
+    states: Array,
+    block_states: Array,
+    tables: OutputTables,
+    size: int,
+    count: int,
 ) -> tuple[Array, Array]:
     """The best `count` words [R, count] and their log-probabilities, best first.
 
     The lookup-softmax shortlists `size` words, which get exact logits. The normaliser is taken
-    over those logits and the lookup scores of all other words. `states` are what `exact_table` or the blocks multiply.
+    over those logits and the lookup scores of all other words.
     """
     words = np.zeros((len(sums), count), np.int32)
     log_probs = np.full((len(sums), count), NEVER, np.float32)
@@ -71,20 +79,42 @@ def best_words(
         found, rest = _sift(scores, floor, tables, columns, listed)
         store(listed, found, splat(NEVER))
         cut = _floor(listed[: found + -found % VECTOR_WIDTH], size)
-        for place in range(found):
-            if listed[place] >= cut:
-                word = tables.column_words[columns[place]]
-                if len(tables.exact_table):
-                    logit = _dot(states[row], tables.exact_table[word]) * tables.exact_scales[word]
-                    listed[place] = logit + tables.exact_bias[word]
-                elif len(tables.block_codes):
-                    further = _block_dot(states[row], tables.block_codes[columns[place]], tables.block_codebook)
-                    listed[place] += further * tables.block_scales[columns[place]]
-                _insert(log_probs[row], words[row], listed[place], word)
+        best = log_probs[row], words[row]
+        _rescore(listed[:found], columns, cut, clusters, states[row], block_states[row], tables, best)
         normaliser = _log_sum_exp(listed[: found + -found % VECTOR_WIDTH], floor, rest)
         for place in range(count):
             log_probs[row, place] -= normaliser if found >= size else np.nan  # Only NaN reaches no floor.
     return words, log_probs
+
+
+@njit(error_model="numpy")
+def _rescore(
+    listed: Array,
+    columns: Array,
+    cut: float,
+    clusters: Array,
+    state: Array,
+    block_state: Array,
+    tables: OutputTables,
+    best: tuple[Array, Array],
+) -> None:
+    """Give the listed columns that reach `cut` their logits, and put them into the `best` logits and words."""
+    exact, scales, block_codes = tables.exact_table, tables.exact_scales, tables.block_codes
+    for place in range(len(listed)):
+        if listed[place] < cut:
+            continue
+        column = columns[place]
+        word = tables.column_words[column]
+        if len(block_codes):
+            centre = tables.centre_codes[column]
+            further = _block_dot(block_state, block_codes[column], tables.block_codebook)
+            listed[place] += further * tables.block_scales[column]
+            if centre >= len(clusters):
+                cluster = clusters[column * len(clusters) // len(tables.column_words)]
+                listed[place] += _dot(state, exact[centre]) * scales[centre] - cluster
+        elif len(exact):
+            listed[place] = _dot(state, exact[word]) * scales[word] + tables.exact_bias[word]
+        _insert(best[0], best[1], listed[place], word)
 
 
 @njit
@@ -159,8 +189,8 @@ def _reaching(values: Array, floor: float) -> int:
 @njit
 def _sift(scores: Array, floor: float, tables: OutputTables, columns: Array, listed: Array) -> tuple[int, float]:
     """List the columns that reach `floor`. Returns their number, and Σ exp(score − floor) of the others."""
-    found, rest, width = 0, splat(0.0), tables.exact_table.shape[1] if len(tables.exact_table) else 0
-    blocks = tables.block_codes.shape[1]
+    found, rest, blocks = 0, splat(0.0), tables.block_codes.shape[1]
+    width = tables.exact_table.shape[1] if len(tables.exact_table) and not blocks else 0
     for at in range(0, len(scores), VECTOR_WIDTH):
         some = load(scores, at, rest)
         rest = rest + where_less(some, floor, exp(some - floor), 0.0)
