@@ -28,7 +28,7 @@ class Origin(Record):
     revision: str
     importer: int
     fitted: bool = False  # Whether PVQ was fitted to it, or at least tried.
-    compact: bool = False  # Whether that was residual PVQ first.
+    compact: bool = False  # Whether residual PVQ was insisted on.
     checked: bool = False  # Whether its translations were tried.
 
 

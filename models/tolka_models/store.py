@@ -44,6 +44,8 @@ class Store:
         name = DEFAULT_MODEL if model is None else os.fspath(model)
         if bundle := self.bundle_at(name):
             return bundle
+        if name in OVERLAYS and (kept := self.versions(name)):  # Even an earlier release's, until it is pulled again.
+            return kept[0]
         if source := local_source(name):
             return self._converted(source)
         if bundle := next((bundle for each in self._names(name) for bundle in self.versions(each)), None):

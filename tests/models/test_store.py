@@ -1,7 +1,6 @@
 """Bundles, and the store that converts models once."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -15,7 +14,7 @@ from tests.support.paths import RELEASED
 from tests.support.tiny import tiny_model
 from tolka import ModelError, Translator
 from tolka_models.bundle import Bundle, Model
-from tolka_models.files import digest, make_once, sha256
+from tolka_models.files import digest, make_once
 from tolka_models.graph import graphs_for
 from tolka_models.overlay import TABLES, apply_overlay, write_overlay
 from tolka_models.sources.local import OVERLAYS
@@ -86,7 +85,7 @@ def test_every_released_format_still_translates(folder):
         ("weights.safetensors", lambda data: data[:-1] + b"!", "weights.safetensors is damaged"),
         ("vocabulary.spm", lambda data: data[:50], "vocabulary.spm is damaged"),
         ("manifest.json", lambda data: data[:50], "manifest.json"),
-        ("manifest.json", lambda data: data.replace(b'version": 4', b'version": 99'), "format version 99"),
+        ("manifest.json", lambda data: data.replace(b'version": 5', b'version": 99'), "format version 99"),
         ("manifest.json", lambda data: data.replace(b'"width": 32', b'"width": 64'), r"not \(80, 64\)"),
     ],
 )
@@ -162,17 +161,14 @@ def test_a_store_of_release_0_4_serves_without_the_hub(tmp_path):
 
 
 def test_the_default_model_of_release_0_4_is_not_converted_again(store, tmp_path):
-    overlay, bundle = OVERLAYS["t5-small-pvq"], store.open()
-    version = sha256(overlay / "overlay.json") + sha256(overlay / TABLES)
-    folder = shutil.copytree(
-        bundle.folder, tmp_path / f"bundles/t5-small-pvq-{digest(version)[:12]}", copy_function=os.symlink
-    )
+    """Though this release has other tables for it."""
+    model = tiny_model(name="t5-small-pvq", pvq=RescoredPVQ(clusters=3, exclusive_dims=8))
+    folder = make_once(tmp_path / "bundles/t5-small-pvq-0123456789ab", model.write)
     manifest = json.loads((folder / "manifest.json").read_bytes()) | {"format_version": 3}
     del manifest["origin"], manifest["model"]["invention"], manifest["model"]["alignment"]
-    (folder / "manifest.json").unlink()
     (folder / "manifest.json").write_text(json.dumps(manifest))
     old = Store(tmp_path, builds=False).open()
-    assert (old.folder, old.description) == (folder, bundle.description)
+    assert (old.folder, old.description) == (folder, model.description)
 
 
 def test_an_overlay_fits_only_its_own_base(tmp_path):
@@ -199,6 +195,9 @@ def test_the_student_ships_only_its_own_decoder_and_tables_in_int8():
     assert all(array.dtype == "int8" for array in stored.values() if array.size > 200_000)
 
 
-def test_the_default_output_layer_needs_70_percent_fewer_flops():
-    pvq, dense = (Store().open(name).description.spec.output_flops() for name in (None, "t5-small"))
-    assert pvq <= 0.3 * dense
+def test_the_default_model_has_no_dense_table_and_at_most_55_percent_of_its_bytes(store):
+    bundle, dense = store.open(), store.open("t5-small").description.spec
+    assert bundle.description.spec.output_flops() <= 0.33 * dense.output_flops()
+    assert bundle.embedding_size() + 4 * dense.vocab_size <= 0.55 * dense.vocab_size * dense.width
+    largest = max(path.stat().st_size for path in graphs_for(bundle, "cut", "int8", store).iterdir())
+    assert largest < dense.vocab_size * dense.width / 2

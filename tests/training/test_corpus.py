@@ -1,6 +1,7 @@
 """Corpora and recipes, as people save them."""
 
 import gzip
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from tests.support.samples import many_sentences
 from tests.support.tiny import tiny_model
 from tolka import InputError
 from tolka_models.tokenizer import Pair
+from tolka_train.buckets import bucket
 from tolka_train.corpus import find_corpora
 from tolka_train.examples import Examples
 from tolka_train.recipe_file import read_recipe
@@ -120,3 +122,14 @@ def test_a_bad_recipe_is_named_by_file_and_line(tmp_path, old, new, message):
     line = text[: text.index(new)].count("\n") + 1
     with pytest.raises(InputError, match=f"mine.toml: line {line}: {message}"):
         read_recipe(tmp_path / "mine.toml")
+
+
+def test_batches_have_few_shapes(examples):
+    batches = [examples.batch(indices, "cpu") for indices in islice(examples.batches(600, [0]), 300)]
+    lengths = {batch.source.shape[1] for batch in batches}
+    assert lengths == set(bucket([*lengths])) and len(lengths) < len(set(examples.sources.lengths())) / 5
+
+
+@given(st.integers(1, 10**6))
+def test_a_bucket_adds_under_a_quarter(size):
+    assert size <= bucket(size) == bucket(bucket(size)) < 1.25 * size

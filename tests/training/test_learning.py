@@ -24,7 +24,10 @@ from tolka_train.corpus import find_corpora
 from tolka_train.examples import Examples
 from tolka_train.loss import Goal, OutputLoss, sampled
 from tolka_train.network import Network
-from tolka_train.recipe import CompressStage
+from tolka_train.processes import Processes
+from tolka_train.recipe import CompressStage, ShortlistStage, TrainStage
+from tolka_train.shortlist import add_shortlist
+from tolka_train.trainer import Setting, Trainer
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -153,3 +156,18 @@ def test_reordering_keeps_the_function_and_puts_the_weightiest_column_last(optio
     assert (moved.weights["embedding.weight"][:, -1] == model.weights["embedding.weight"][:, 5]).all()
     before, after = (network_log_probs(each, [[5, 6, 7]], [[8, 9]]) for each in (model, moved))
     assert after == pytest.approx(before, abs=1e-3)
+
+
+def test_distillation_brings_residual_pvq_closer_to_its_dense_model(tmp_path):
+    dense, sizes = tiny_model(), {"clusters": 2, "exclusive_dims": 8, "blocks": 4, "common": 2}
+    (tmp_path / "text.tsv").write_text("\n".join(f"{text}\t{text}" for text in many_sentences(40)))
+    examples = Examples(find_corpora([str(tmp_path / "text")], dense.description.pairs), dense.tokenizer(), 256)
+    fitted, _ = add_shortlist(dense, ShortlistStage(kind="shortlist", **sizes), examples, examples, 0)
+    settings = {"learning_rate": 0.003, "relative_rate": True, "warmup_steps": 5, "dropout": 0, "distillation": 1}
+    stage, processes = TrainStage(kind="train", steps=60, batch_tokens=512, **settings), Processes(torch.device("cpu"))
+    setting = Setting(examples, lambda model: 0.0, processes, False, (0,), *(tmp_path / name for name in "abc"))
+    distilled, _ = Trainer(fitted, dense, stage, setting).run()
+    unseen = [dense.tokenizer().encode(text)[:12] for text in many_sentences(10, seed=1)]
+    theirs, before, after = (np.exp(network_log_probs(each, unseen, unseen)) for each in (dense, fitted, distilled))
+    assert np.abs(after - theirs).sum() < 0.9 * np.abs(before - theirs).sum()
+    assert all((distilled.weights[name] == fitted.weights[name]).all() for name in ("pvq.levels", "pvq.block_codes"))

@@ -13,11 +13,10 @@ import numpy as np
 import torch
 
 from tolka import InputError, Translator
-from tolka.registry.compress import with_pvq
+from tolka.registry.compress import Fit
 from tolka.registry.trial import Trial
 from tolka_models.bundle import Bundle, Model
 from tolka_models.files import make_once
-from tolka_models.spec import RescoredPVQ
 from tolka_models.tokenizer import Pair
 from tolka_train.adapting_text import Pairs, as_the_model_reads, general_sentences, write_corpus
 from tolka_train.corpus import Corpus
@@ -57,8 +56,8 @@ def adapt(base: Bundle, pair: Pair, entries: Pairs, out: Path, processes: Proces
         general = [(source, result.text) for source, result in zip(sources, results, strict=True) if result.text]
         text = [*as_the_model_reads(entries[count:], base, pair), *general]
         model = _trained(base, write_corpus(work / "train", pair, text), held_out, work, out, processes)
-        if isinstance(pvq := base.description.spec.pvq, RescoredPVQ):
-            model = with_pvq(model, Trial(model, Path(mkdtemp(dir=work))), pvq)
+        if pvq := base.description.spec.rescored:
+            model = Fit(model, Trial(model, Path(mkdtemp(dir=work))), pvq).rescored() or model
         bundle = make_once(work / "bundle", partial(model.write, storage="int8"))
         with Translator(bundle, home=work) as translator:
             after = evaluate(translator, held_out)

@@ -5,7 +5,7 @@ import numpy as np
 from tolka_models.bundle import Model
 from tolka_models.graph.nodes import INT32
 from tolka_models.graph.output import OutputLayer, Projections
-from tolka_models.graph.plan import LEVEL_GROUP, VECTOR_WIDTH
+from tolka_models.graph.plan import LEVEL_GROUP, SMALLEST_SCALE, VECTOR_WIDTH
 from tolka_models.graph.products import FloatProducts
 from tolka_models.pvq.expansion import MIDDLE, exclusive_part, lookup_bias, lookup_codes
 from tolka_models.shapes import LEVELS
@@ -23,9 +23,9 @@ class ResidualOutputLayer(OutputLayer):
         weights, rows = self.weights, np.arange(self.spec.table_rows)
         others = np.setdiff1d(rows, self.words)
         order = np.concatenate([self.words, others, np.zeros(-len(others) % VECTOR_WIDTH, np.int32)])
-        self._places = np.unique(order, return_index=True)[1].astype(np.int32)
         halves = weights["pvq.levels"][order].reshape(-1, VECTOR_WIDTH, self.matrix.shape[1] // LEVEL_GROUP, 2, 4)
         self.tables = {
+            "word_places": np.unique(order, return_index=True)[1][-self.spec.vocab_size :, None].astype(np.int32),
             "levels": (halves[..., 0, :] | halves[..., 1, :] << 4).swapaxes(1, 2).reshape(-1, 4),
             "level_scales": weights["pvq.level_scales"][order],
             "block_codes": weights["pvq.block_codes"][order],
@@ -46,10 +46,16 @@ class ResidualOutputLayer(OutputLayer):
 
     def embed(self, tokens: str) -> str:
         op, weights, scale = self.products.op, self.weights, self.spec.embedding_scale
-        places = op("Gather", self._places[-self.spec.vocab_size :, None], tokens)  # [R, 1]
-        parts = op("Concat", self._exclusive(places), op("Flatten", self._blocks(places)), axis=1)
-        by_byte = weights["pvq.level_basis"].reshape(-1, 2, 4, self.spec.width).swapaxes(1, 2)
-        basis = np.concatenate([by_byte.reshape(-1, self.spec.width), weights["pvq.block_basis"]]) * scale
+        places = op("Gather", self.tables["word_places"], tokens)  # [R, 1]
+        # Both parts go through one int8 product, so each of its factors takes the square root of their ratio.
+        levels, blocks = weights["pvq.level_basis"], weights["pvq.block_basis"]
+        sizes = [
+            np.abs(each).mean() + SMALLEST_SCALE for each in (self.matrix, weights["pvq.block_scales"], levels, blocks)
+        ]
+        balance = np.float32(np.sqrt(sizes[1] / sizes[0] * sizes[2] / sizes[3]))
+        parts = op("Concat", self._exclusive(places, balance), op("Flatten", self._blocks(places)), axis=1)
+        by_byte = levels.reshape(-1, 2, 4, self.spec.width).swapaxes(1, 2).reshape(levels.shape)
+        basis = np.concatenate([by_byte / balance, blocks]) * scale
         shared = op("Flatten", self._centres(places, scale))
         return op("Add", shared, self.products.linear(self.products.rows(parts), basis.T))
 
@@ -70,13 +76,17 @@ class ResidualOutputLayer(OutputLayer):
         codes = self.products.op("Gather", self.tables["centre_codes"], places)
         return self.products.lookup(self.weights["pvq.centres"], codes, scale)
 
-    def _exclusive(self, places: str) -> str:
+    def _exclusive(self, places: str, scale: np.float32) -> str:
         """[R, 1] → [R, X], in the order of the bytes."""
         op, tile = self.products.op, self.matrix.shape[1] // LEVEL_GROUP * VECTOR_WIDTH
         first = op("Add", places, op("Mul", op("Div", places, np.int32(VECTOR_WIDTH)), np.int32(tile - VECTOR_WIDTH)))
         packed = self._bytes("levels", op("Add", first, np.arange(0, tile, VECTOR_WIDTH, dtype=np.int32)))
         halves = np.stack(np.divmod(np.arange(LEVELS**2, dtype=np.float32), LEVELS)[::-1], 1) - np.float32(MIDDLE)
-        return op("Mul", op("Flatten", op("Gather", halves, packed)), op("Gather", self.tables["level_scales"], places))
+        return op(
+            "Mul",
+            op("Flatten", op("Gather", halves * scale, packed)),
+            op("Gather", self.tables["level_scales"], places),
+        )
 
     def _blocks(self, places: str) -> str:
         """[R, N] → [R, N, blocks · BLOCK_WIDTH]."""

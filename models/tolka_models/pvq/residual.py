@@ -10,7 +10,7 @@ from tolka_models.pvq.shortlist import Tables
 from tolka_models.shapes import BLOCK_CODES, BLOCK_WIDTH, LEVELS
 from tolka_models.spec import Array, RescoredPVQ, ResidualPVQ, Spec
 
-SIZE = 0.545  # Of the dense int8 table.
+SIZE = 0.548  # Of the dense int8 table, with its scales.
 ROW_BYTES = 24  # Besides a row's codes: its centre, two scales, its bias, and the indices between word and column.
 STEP = 0.335  # Between 16 levels, for the least error on a standard normal distribution (Max 1960).
 INPUT_SHARE = 0.05  # How much an error counts in every direction, since the table is an input too. States count 1.
@@ -19,14 +19,17 @@ COMMON = 64  # One row in so many is exact.
 TINY = np.float32(1e-20)
 
 
-def usual_residual(spec: Spec, lookup: RescoredPVQ) -> ResidualPVQ | None:
-    """With as many blocks as SIZE has room for. The graphs hold the clusters' centres and each basis twice, in int8."""
+def usual_residual(spec: Spec, lookup: RescoredPVQ, size: float = SIZE) -> ResidualPVQ | None:
+    """With as many blocks as `size` has room for, unless those are too few.
+
+    The graphs hold, in int8, the clusters' centres twice and each basis three times: to score, and to embed each side.
+    """
     rows = spec.table_rows
-    fixed = 2 * (lookup.clusters + lookup.exclusive_dims) + rows // COMMON
-    room = rows * (SIZE * (spec.width + 4) - lookup.exclusive_dims / 2 - ROW_BYTES) - fixed * spec.width
-    blocks = int(room / (rows + 2 * BLOCK_WIDTH * spec.width)) // 4 * 4
+    fixed = 2 * lookup.clusters + rows // COMMON + 3 * lookup.exclusive_dims
+    room = rows * (size * (spec.width + 4) - lookup.exclusive_dims / 2 - ROW_BYTES) - fixed * spec.width
+    blocks = int(room / (rows + 3 * BLOCK_WIDTH * spec.width)) // 4 * 4
     sizes = lookup.model_dump(exclude={"mode"}) | {"blocks": blocks, "common": rows // COMMON}
-    return ResidualPVQ(**sizes) if blocks > 0 else None
+    return ResidualPVQ(**sizes) if blocks * BLOCK_WIDTH >= 0.7 * spec.width else None
 
 
 def with_residual(model: Model, lookup: Tables, states: Array, frequencies: Array, pvq: ResidualPVQ) -> Model:

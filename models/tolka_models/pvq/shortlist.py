@@ -131,20 +131,16 @@ class OutputTable:
             yield chunk, logits
 
 
-def usual_pvq(spec: Spec, tokenizer: Tokenizer) -> RescoredPVQ | None:
+def usual_pvq(spec: Spec, tokenizer: Tokenizer, worthwhile: float = WORTHWHILE) -> RescoredPVQ | None:
     """Sizes that suit a model. None if it has PVQ, or if its output layer is too small to gain."""
     words = spec.vocab_size - len(tokenizer.unwritable(spec.vocab_size))
-    clusters, dims = (
-        min(math.ceil(words / CLUSTER_WORDS), MAX_CLUSTERS),
-        16 * math.ceil(EXCLUSIVE_SHARE * spec.width / 16),
-    )
+    clusters = min(math.ceil(words / CLUSTER_WORDS), MAX_CLUSTERS)
+    dims = 16 * math.ceil(EXCLUSIVE_SHARE * spec.width / 16)
     if spec.pvq or dims >= spec.width:
         return None
-    pvq, dense = (
-        RescoredPVQ(clusters=clusters, exclusive_dims=dims, candidates=CANDIDATES[-1]),
-        spec.changed(vocab_size=words),
-    )
-    return pvq if dense.changed(pvq=pvq).output_flops() < WORTHWHILE * dense.output_flops() else None
+    pvq = RescoredPVQ(clusters=clusters, exclusive_dims=dims, candidates=CANDIDATES[-1])
+    dense = spec.changed(vocab_size=words)
+    return pvq if dense.changed(pvq=pvq).output_flops() < worthwhile * dense.output_flops() else None
 
 
 def _principal(covariance: Array, count: int) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """`tolka pull`."""
 
+from dataclasses import fields
 from typing import Any
 
 import click
@@ -18,14 +19,18 @@ from tolka_models.store import Store
 @click.argument("models", nargs=-1)
 @index_setting
 @setting("--dense", is_flag=True, help="Fit no PVQ.")
+@setting("--compact", is_flag=True, help="Fit residual PVQ even where it fails its check.")
 @setting("--skip-check", is_flag=True, help="Install a model even if it does not seem to translate.")
 @engine_settings
-def pull(models: tuple[str, ...], model_index: str | None, dense: bool, skip_check: bool, **engine: Any) -> None:
+def pull(models: tuple[str, ...], model_index: str | None, **engine: Any) -> None:
     """Install or renew MODELS, or else the default model.
 
     Each is a pair (de-en), a language (de, to and from English), all, a hub name or a folder.
     """
-    puller, failed = Puller(Store(engine["home"]), model_index, InstallOptions(dense, skip_check)), list[str]()
+    options = InstallOptions(**{field.name: engine.pop(field.name) for field in fields(InstallOptions)})
+    if options.dense and options.compact:
+        raise click.UsageError("Choose --dense or --compact, not both")
+    puller, failed = Puller(Store(engine["home"]), model_index, options), list[str]()
     for names in [puller.expand(name) for name in models or [DEFAULT_MODEL]]:
         errors: dict[str, TolkaError] = {}
         for name in names:

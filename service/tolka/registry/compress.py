@@ -9,46 +9,59 @@ import numpy as np
 from tolka.registry.trial import Trial, TrialInput
 from tolka_models.bundle import Model
 from tolka_models.languages import language_pairs
-from tolka_models.pvq.residual import lookup_of, with_residual
-from tolka_models.pvq.shortlist import CANDIDATES, OutputTable
-from tolka_models.spec import Array, RescoredPVQ, ResidualPVQ
+from tolka_models.pvq.residual import SIZE, lookup_of, usual_residual, with_residual
+from tolka_models.pvq.shortlist import CANDIDATES, OutputTable, Tables
+from tolka_models.spec import RescoredPVQ
 
 SOURCES, MAX_SOURCES = 256, 1024  # To fit on: for each language pair, and in all. Half as many more are the check.
 SOURCE_TOKENS = (4, 24)
 ROUNDS = 8
 RECALL = 0.998  # How often the dense layer's best word must be on the shortlist.
-DIVERGENCE = 0.05  # Of the next word's distribution, in nats.
+LARGER = (0.7, 0.85, 1.0)  # Sizes for a narrow or short table, in which the usual one has no room for blocks.
+DIVERGENCE = 0.02  # Of the next word's distribution, in nats.
 
 log = logging.getLogger("tolka")
 
 
-def with_pvq(model: Model, trial: Trial, lookup: RescoredPVQ, residual: ResidualPVQ | None = None) -> Model:
-    """With the first of these that is good enough on states that it was not fitted to. With neither, as it was."""
-    count = min(SOURCES * len(language_pairs(model.description.targets())), MAX_SOURCES)
-    sources = _made_up_sources(trial)
-    states, unseen = (trial.run(list(islice(sources, size)))[1] for size in (count, count // 2))
-    output = OutputTable(model)
-    frequencies = output.expected_frequencies(states)
-    tables = output.fit(states, frequencies, lookup, ROUNDS)
-    if residual:
-        compact = with_residual(model, tables, states, frequencies, residual)
-        divergence = output.divergence(OutputTable(compact), unseen)
-        log.info("Residual PVQ diverges from the dense table by %.3f, where %s is allowed", divergence, DIVERGENCE)
-        if divergence <= DIVERGENCE and (size := _candidates(output.ranks(lookup_of(compact), unseen))):
-            spec = compact.description.spec.changed(pvq=residual.model_copy(update={"candidates": size}))
-            return compact.changed(spec, compact.weights)
-    if size := _candidates(output.ranks(tables, unseen)):
-        return output.model_with(tables, lookup.model_copy(update={"candidates": size}))
-    log.info("It stays dense")
-    return model
+class Fit:
+    """A lookup-softmax for a dense model. Each form of it is tried on states that it was not fitted to."""
 
+    def __init__(self, model: Model, trial: Trial, lookup: RescoredPVQ) -> None:
+        count = min(SOURCES * len(language_pairs(model.description.targets())), MAX_SOURCES)
+        sources = _made_up_sources(trial)
+        self._states, self._unseen = (trial.run(list(islice(sources, size)))[1] for size in (count, count // 2))
+        self._model, self._lookup, self._output = model, lookup, OutputTable(model)
+        self._frequencies = self._output.expected_frequencies(self._states)
+        self._tables = self._output.fit(self._states, self._frequencies, lookup, ROUNDS)
 
-def _candidates(ranks: Array) -> int | None:
-    """The shortest shortlist that holds the best word often enough."""
-    size = next((size for size in CANDIDATES if np.mean(ranks < size) >= RECALL), None)
-    tried = size or CANDIDATES[-1]
-    log.info("%d candidates hold the best word at %.2f%% of steps", tried, 100 * np.mean(ranks < tried))
-    return size
+    def rescored(self) -> Model | None:
+        if not (candidates := self._candidates(self._tables)):
+            return None
+        return self._output.model_with(self._tables, self._lookup.model_copy(update={"candidates": candidates}))
+
+    def residual(self, insist: bool = False) -> Model | None:
+        """Unless we `insist`, only if it is close to the dense model."""
+        options = (
+            usual_residual(self._model.description.spec, self._lookup, size) for size in (SIZE, *LARGER * insist)
+        )
+        if not (pvq := next(filter(None, options), None)):
+            return None
+        model = with_residual(self._model, self._tables, self._states, self._frequencies, pvq)
+        divergence = self._output.divergence(OutputTable(model), self._unseen)
+        log.info("With residual PVQ its words' probabilities diverge by %.3f; %s is the limit", divergence, DIVERGENCE)
+        candidates = self._candidates(lookup_of(model))
+        if not insist and not (candidates and divergence <= DIVERGENCE):
+            return None
+        spec = model.description.spec.changed(pvq=pvq.model_copy(update={"candidates": candidates or CANDIDATES[-1]}))
+        return model.changed(spec, model.weights)
+
+    def _candidates(self, tables: Tables) -> int | None:
+        """The shortest shortlist that holds the best word often enough."""
+        ranks = self._output.ranks(tables, self._unseen)
+        size = next((size for size in CANDIDATES if np.mean(ranks < size) >= RECALL), None)
+        tried = size or CANDIDATES[-1]
+        log.info("%d candidates hold the best word at %.2f%% of steps", tried, 100 * np.mean(ranks < tried))
+        return size
 
 
 def _made_up_sources(trial: Trial) -> Iterator[TrialInput]:

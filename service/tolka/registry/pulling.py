@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from tolka.errors import InputError
@@ -10,7 +10,6 @@ from tolka.registry.install import InstallOptions, install
 from tolka_models.bundle import Bundle
 from tolka_models.errors import DownloadError, NotFoundError
 from tolka_models.languages import PIVOT, closest, is_language, parse_pair, standard_code
-from tolka_models.pvq.shortlist import usual_pvq
 from tolka_models.sources import Source
 from tolka_models.sources.hub import opus_source
 from tolka_models.sources.index import PREFIX, IndexedModel, find_pair, model_name, read_index
@@ -51,7 +50,7 @@ class Puller:
         elif name in OVERLAYS:
             if self._options.dense:
                 raise InputError(f"{name} comes with PVQ; a dense model is t5-small")
-            yield self._latest(name, InstallOptions(dense=True))  # Nothing is fitted to it.
+            yield self._latest(name, replace(self._options, dense=not self._options.compact))  # It needs no fit.
         elif not self._is_model(name) and (pair := _pair(name)):
             yield from self.pull_pair(*pair)
         else:
@@ -103,7 +102,7 @@ class Puller:
     def _bundle(self, bundle: Bundle) -> Pulled:
         """It is served from where it is, unless PVQ is fitted to a copy."""
         bundle.verify()
-        if not self._options.dense and usual_pvq(bundle.description.spec, bundle.tokenizer()):
+        if self._options.compact or self._options.sizes(bundle.description.spec, bundle.tokenizer()):
             return self._source(Source(bundle.description.name, bundle.version, bundle.load, bundle.storage()))
         self._store.install(bundle)
         return Pulled(bundle)

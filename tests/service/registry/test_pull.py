@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from tests.support.commands import tolka
-from tests.support.firefox import Shape, firefox_files
+from tests.support.firefox import CHINESE, GERMAN, Shape, firefox_files
 from tests.support.publishers import running_publisher
 from tests.support.server import running_server
 from tolka import InputError, ModelError, Translator
@@ -55,7 +55,7 @@ def stored():
 def test_a_language_is_pulled_checked_compressed_served_and_removed(publisher, german):
     done = tolka("pull", "de")
     assert done.returncode == 0 and b"Licence: MPL-2.0\nPublished scores on FLORES (tiny): COMET 0.8765" in done.stdout
-    assert done.stderr.count(b"Fitted PVQ") == done.stderr.count(b"countries right") == 2
+    assert done.stderr.count(b" PVQ\n") == done.stderr.count(b"countries right") == 2
     assert Store().open("de-en").description.spec.pvq.candidates in (96, 192, 384)
     publisher.requests.clear()
     assert tolka("translate", "--from", "de", "--to", "en", stdin=b"Vielen Dank.").stdout == b"Thank you very much."
@@ -135,6 +135,29 @@ def test_a_model_with_poor_recall_stays_dense(publisher, german, monkeypatch, ca
     monkeypatch.setattr(compress, "RECALL", 1.01)
     with caplog.at_level("INFO", "tolka"):
         assert pull("de-en")[0].description.spec.pvq is None and "It stays dense" in caplog.text
+
+
+def test_a_model_keeps_its_table_if_residual_pvq_diverges_unless_that_is_insisted_on(publisher, german, monkeypatch):
+    monkeypatch.setattr(compress, "DIVERGENCE", -1)
+    (rescored,) = pull("de-en")
+    assert rescored.description.spec.pvq.mode == "rescored"
+    (compact,) = pull(str(rescored.folder), compact=True)
+    assert compact.description.spec.pvq.mode == "residual" and compact.embedding_size() < 16_000 * 64
+    with Translator(compact.folder, 1) as translator:
+        assert [result.text for result in translator.translate(list(GERMAN), "de", "en")] == list(GERMAN.values())
+
+
+def test_a_model_with_two_tables_and_another_script_is_compact(publisher):
+    publisher.publish("en-zh", firefox_files(Shape(pair="en-zh", vocabularies=2, tables=2, byte_fallback=True)))
+    (bundle,) = pull("en-zh", compact=True, skip_check=True)
+    with Translator(bundle.folder, 1) as translator:
+        assert [result.text for result in translator.translate(list(CHINESE), "en", "zh")] == list(CHINESE.values())
+
+
+def test_compact_is_refused_where_it_cannot_be(publisher, tiny_bundle):
+    with pytest.raises(ModelError, match="too small for --compact"):
+        pull(str(tiny_bundle), compact=True)
+    assert b"not both" in tolka("pull", "--dense", "--compact").stderr
 
 
 def test_an_installed_model_is_kept_while_the_index_is_unreachable(publisher, german):
