@@ -111,6 +111,8 @@ def _partners(ours: Side, theirs: Side) -> Iterator[tuple[Quantity, Quantity]]:
 def _differ(one: Quantity, other: Quantity, ours: Side, theirs: Side) -> bool:
     if one.kinds and other.kinds and one.kinds.isdisjoint(other.kinds):
         return True
+    if one.kinds and other.besides and other.besides.isdisjoint(one.kinds | one.besides):
+        return True
     if one.negative and not other.negative and not any(map(theirs.has_word, _minus(theirs.language))):
         return True
     if other.negative and not regex.search(r"\p{Dash}|below", ours.plain):

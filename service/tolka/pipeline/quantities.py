@@ -36,6 +36,7 @@ class Quantity:
     power: int = 0  # Of a word such as million.
     units: set[str] = field(default_factory=set)
     sign: str = ""  # A currency's sign or code, as it is written.
+    besides: set[str] = field(default_factory=set)  # The kinds of a currency that follows, though a sign came first.
     half: str = ""  # am or pm
     bare_end: int = 0  # Where it ends without its unit.
 
@@ -89,13 +90,15 @@ def _quantity(text: str, plain: str, match: regex.Match[str], language: str, flo
         quantity.negative, quantity.start = True, minus.start()
     _add_magnitude(quantity, plain, names)
     quantity.bare_end = quantity.end
-    if not quantity.sign:
-        link = _LINK.match(plain, quantity.end)
-        units, end = names.units.after(plain, link.end() if link else quantity.end)
-        if units:
-            name = text[quantity.end : end].strip()
-            quantity.units, quantity.end = quantity.units | units, end
-            quantity.sign = name if name in CURRENCIES or regex.search(r"\p{Sc}", name) else ""
+    link = _LINK.match(plain, quantity.end)
+    units, end = names.units.after(plain, link.end() if link else quantity.end)
+    if quantity.sign:
+        is_next = regex.match(r" ?\d", plain, pos=end)  # As in £5 $6.
+        quantity.besides = set() if is_next else set(map(kind_of, units & CURRENCIES.keys()))
+    elif units:
+        name = text[quantity.end : end].strip()
+        quantity.units, quantity.end = quantity.units | units, end
+        quantity.sign = name if name in CURRENCIES or regex.search(r"\p{Sc}", name) else ""
     return quantity
 
 
