@@ -46,7 +46,7 @@ CASES = [
     ("It costs £38,000.", "Es kostet 38.000 Pfund.", "de", None),
     ("It cost £2 billion.", "Il a coûté £2 milliards de dollars.", "fr", "number"),
     ("It cost £2 billion.", "Он стоил £2 млрд долларов.", "ru", "number"),
-    ("It cost $2 billion.", "Il a coûté $2 milliards de dollars.", "fr", None),
+    ("It cost $25 billion.", "Il a coûté $25 milliards de dollars.", "fr", None),
     ("It raised $1.5B.", "Il a levé 1,5 M$.", "fr", "number"),
     ("It raised $1.5B.", "Il a levé 1,5 milliard de dollars.", "fr", None),
     ("It was -5 °C.", "Es waren 5 °C.", "de", "number"),
