@@ -197,7 +197,7 @@ def test_the_student_ships_only_its_own_decoder_and_tables_in_int8():
 
 def test_the_default_model_has_no_dense_table_and_at_most_55_percent_of_its_bytes(store):
     bundle, dense = store.open(), store.open("t5-small").description.spec
-    assert bundle.description.spec.output_flops() <= 0.33 * dense.output_flops()
+    assert bundle.description.spec.output_flops() <= 0.32 * dense.output_flops()
     assert bundle.embedding_size() + 4 * dense.vocab_size <= 0.55 * dense.vocab_size * dense.width
     largest = max(path.stat().st_size for path in graphs_for(bundle, "cut", "int8", store).iterdir())
     assert largest < dense.vocab_size * dense.width / 2
