@@ -1,5 +1,6 @@
 """Models beside their controls: quality, faithfulness and speed, with no repairs by the text layer."""
 
+import math
 import re
 import statistics
 import time
@@ -12,11 +13,11 @@ from sacrebleu.metrics import BLEU, CHRF
 from sacrebleu.significance import PairedTest
 
 from tolka import Translator
+from tolka_models.store import Store
 from tolka_models.tokenizer import Pair
-from tolka_train.corpus import find_corpora
+from tolka_train.corpus import Corpus, find_corpora
 
 Pairs = Sequence[tuple[list[str], list[str]]]  # A translation's words and its reference's.
-ROUNDS = 3
 EDGE = 4
 
 
@@ -43,11 +44,10 @@ def edge_accuracy(pairs: Pairs, order: int) -> float:
 
 
 def describe(texts: Sequence[str], references: Sequence[str]) -> list[str]:
-    pairs = sorted(zip(map(words, texts), map(words, references), strict=True), key=lambda pair: len(pair[1]))
-    halves = pairs[: len(pairs) // 2], pairs[len(pairs) // 2 :]
+    pairs = list(zip(map(words, texts), map(words, references), strict=True))
     return [
         *(f"{metric().corpus_score(texts, [references]).score:.2f}" for metric in (BLEU, CHRF)),
-        *(" / ".join(f"{count(half):.1f}" for half in halves) for count in (dropped, repeated)),
+        *(f"{count(pairs):.1f}" for count in (dropped, repeated)),
         *(f"{edge_accuracy(pairs, order):.1f}" for order in (1, -1)),
     ]
 
@@ -59,32 +59,40 @@ def gain(control: Sequence[str], texts: Sequence[str], references: Sequence[str]
     return f"{ours.score - theirs.score:+.2f} (p = {ours.p_value:.2f})"
 
 
-@click.command()
-@click.option("--test", required=True, help="The corpus's prefix.")
-@click.option("--from", "source", default="en")
-@click.option("--to", "target", default="de")
-@click.option("--pair", "pairs", nargs=2, multiple=True, required=True, help="A control and a model. May repeat.")
-@click.option("--beam", default=4)
-def main(test: str, source: str, target: str, pairs: Sequence[tuple[str, str]], beam: int) -> None:
-    """Print a Markdown table. The models take turns, and each one's speed is its median."""
-    (corpus,) = find_corpora([test], [Pair(source=source, target=target)])
+def table(corpus: Corpus, pairs: Sequence[tuple[str, str]], rows: int, rounds: int) -> None:
     texts, references = zip(*corpus, strict=True)
     controls = {model: control for control, model in pairs}
     seconds: dict[str, list[float]] = {model: [] for pair in pairs for model in pair}
-    outputs, names = {}, {}
+    outputs, specs = {}, {model: Store().open(model).description.spec for model in seconds}
     with ExitStack() as stack:
         translators = {model: stack.enter_context(Translator(model, repair=False)) for model in seconds}
-        for model, translator in [*translators.items()] * ROUNDS:
-            start = time.perf_counter()
-            outputs[model] = [result.text for result in translator.translate(texts, source, target, beam)]
+        for model, translator in [*translators.items()] * rounds:
+            start, beam = time.perf_counter(), rows * specs[model].directions
+            outputs[model] = [result.text for result in translator.translate(texts, *corpus.pair.languages, beam)]
             seconds[model].append(time.perf_counter() - start)
-            (names[model],) = translator.models
-    print("| Model | BLEU | chrF | Dropped | Repeated | First four | Last four | Sentences/s | Over its control |")
-    print("|---|" + "---:|" * 8)
+    columns = "Parameters | BLEU | chrF | Dropped | Repeated | First four | Last four | Sentences/s | Over its control"
+    print(f"| {corpus.name} | {columns} |\n|---|" + "---:|" * 9)
     for model, times in seconds.items():
-        speed = f"{len(texts) / statistics.median(times):.0f}"
+        size, speed = sum(math.prod(shape) for _, shape in specs[model].shapes()), len(texts) / statistics.median(times)
         over = gain(outputs[controls[model]], outputs[model], references) if model in controls else ""
-        print("| " + " | ".join([names[model], *describe(outputs[model], references), speed, over]) + " |")
+        print(
+            "| " + " | ".join([model, f"{size:,}", *describe(outputs[model], references), f"{speed:.0f}", over]) + " |"
+        )
+
+
+@click.command()
+@click.option("--test", "prefixes", multiple=True, required=True, help="A corpus's prefix. May repeat.")
+@click.option("--from", "source", default="en")
+@click.option("--to", "target", default="de")
+@click.option("--pair", "pairs", nargs=2, multiple=True, required=True, help="A control and a model. May repeat.")
+@click.option("--rows", default=4, help="The beam of each direction.")
+@click.option("--rounds", default=3)
+def main(
+    prefixes: Sequence[str], source: str, target: str, pairs: Sequence[tuple[str, str]], rows: int, rounds: int
+) -> None:
+    """Print a Markdown table for each corpus. The models take turns, and each one's speed is its median."""
+    for corpus in find_corpora(prefixes, [Pair(source=source, target=target)]):
+        table(corpus, pairs, rows, rounds)
 
 
 if __name__ == "__main__":

@@ -69,10 +69,16 @@ def _stack(spec: "Spec", side: Side) -> Shapes:
         else:
             yield from _ssru(spec, f"{layer}.ssru") if spec.mixer(side) == "ssru" else _own(spec, side, layer)
             yield from _source_attention(spec, f"{layer}.source_attention") if side == "decoder" else ()
-        yield from _norm(spec, f"{layer}.feed_forward.norm")
-        for part in ("up", "multiplier") if spec.gated_feed_forward else ("up",):
-            yield from _linear(spec, f"{layer}.feed_forward.{part}", spec.feed_forward_width, stream)
-        yield from _linear(spec, f"{layer}.feed_forward.down", stream, spec.feed_forward_width)
+        if spec.has_feed_forward(side):
+            yield from _feed_forward(spec, f"{layer}.feed_forward")
+
+
+def _feed_forward(spec: "Spec", block: str) -> Shapes:
+    stream = Stream(spec.width)
+    yield from _norm(spec, f"{block}.norm")
+    for part in ("up", "multiplier") if spec.gated_feed_forward else ("up",):
+        yield from _linear(spec, f"{block}.{part}", spec.feed_forward_width, stream)
+    yield from _linear(spec, f"{block}.down", stream, spec.feed_forward_width)
 
 
 def _attention(spec: "Spec", block: str) -> Shapes:
@@ -115,6 +121,8 @@ def _recurrence(spec: "Spec", block: str) -> Shapes:
     yield f"{block}.context.weight", (parts, inner)
     yield f"{block}.state_query.weight", (inner, state)
     yield f"{block}.state_output.weight", (stream, state)
+    if spec.direct_output:
+        yield f"{block}.word_output.weight", (stream, stream)
 
 
 def _norm(spec: "Spec", name: str) -> Shapes:

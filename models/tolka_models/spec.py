@@ -105,6 +105,7 @@ class Spec(Record):
     output_bias: bool = False
 
     decoder: Literal["transformer", "recurrent", "ssru"] = "transformer"
+    direct_output: bool = False  # Whether a recurrent layer has no residual connection and no feed-forward block.
     context_gate: bool = False
     bidirectional: bool = False
     future_attention: bool = False  # Whether the two directions read each other. Training turns it on.
@@ -114,6 +115,8 @@ class Spec(Record):
     def _runnable(self) -> Self:
         if self.decoder != "transformer" and self.bidirectional:
             raise ValueError("a recurrent decoder cannot be bidirectional: it has no keys for future attention")
+        if self.direct_output and (self.decoder, self.norm_place) != ("recurrent", "pre"):
+            raise ValueError("direct_output needs a recurrent decoder with norms in front")
         if self.future_attention and not self.bidirectional:
             raise ValueError("future_attention needs a bidirectional decoder")
         if self.pvq and self.pvq.exclusive_dims >= self.width:
@@ -138,6 +141,9 @@ class Spec(Record):
     def mixer(self, side: Side) -> Literal["transformer", "recurrent", "ssru"]:
         """How a side's positions learn of each other: by self-attention, through a GRU, or through an SSRU."""
         return self.decoder if side == "decoder" else "transformer"
+
+    def has_feed_forward(self, side: Side) -> bool:
+        return side == "encoder" or not self.direct_output
 
     def position_kind(self, side: Side) -> Literal["sinusoidal", "relative"] | None:
         """A GRU needs no positions, and only self-attention can use relative ones."""

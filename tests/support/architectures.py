@@ -38,6 +38,7 @@ OPTIONS |= {
     "recurrent": {"decoder": "recurrent"},
     "recurrent, gate, odd sizes": RECURRENT | OPTIONS["odd sizes"],
     "recurrent, gate, t5": RECURRENT | OPTIONS["t5"] | {"norm_place": "post"},
+    "recurrent, gate, direct": RECURRENT | {"direct_output": True, "decoder_layers": 1},
     "firefox": FIREFOX,
     "ssru, gate, t5": {"decoder": "ssru", "context_gate": True, "zero_start": True} | OPTIONS["t5"],
     "directions apart": {"bidirectional": True},

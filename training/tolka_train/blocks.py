@@ -196,7 +196,8 @@ class Recurrence(Attention):
         r = sigmoid(mix(Wr e + Ur s, Cr c))         u = sigmoid(mix(Wu e + Uu s, Cu c))
         s' = u ⊙ s + (1 − u) ⊙ tanh(mix(W e + r ⊙ U s, C c))
 
-    The block adds Uo s' + Co c to the stream. The reset gate acts after U, so that each input needs one product.
+    The block adds Uo s' + Co c to the stream. With `direct_output`, as in the patent, tanh(Uo s' + Co c + Wo e) takes
+    the stream's place. The reset gate acts after U, so that each input needs one product.
     """
 
     def __init__(self, spec: Spec) -> None:
@@ -207,6 +208,8 @@ class Recurrence(Attention):
         self.context = nn.Linear(self.inner, parts, bias=False)
         self.state_query = nn.Linear(spec.width, self.inner, bias=False)
         self.state_output = nn.Linear(spec.width, spec.width, bias=False)
+        if spec.direct_output:
+            self.word_output = nn.Linear(spec.width, spec.width, bias=False)
 
     def forward(self, x: Tensor, context: Context) -> Tensor:
         entered = self.enter(x)
@@ -216,7 +219,11 @@ class Recurrence(Attention):
             query = self.heads((query + self.state_query(state))[:, None])
             attended.append(self.attend(query, key, value, context.source_bias).squeeze(1))
             states.append(state := self._gru(word, state, attended[-1]))
-        return self.leave(x, self.state_output(torch.stack(states, 1)) + self.output(torch.stack(attended, 1)))
+        readout = self.state_output(torch.stack(states, 1)) + self.output(torch.stack(attended, 1))
+        if not self.spec.direct_output:
+            return self.leave(x, readout)
+        output: Tensor = self.dropout(torch.tanh(readout + self.word_output(entered)))
+        return output
 
     def _gru(self, word: Tensor, state: Tensor, attended: Tensor) -> Tensor:
         terms = (word, self.state(state), self.context(attended))

@@ -43,7 +43,8 @@ def _layer(spec: Spec, side: Side) -> nn.ModuleDict:
     else:
         layer["attention"] = (blocks.SynchronousAttention if spec.future_attention else blocks.SelfAttention)(spec)
         layer["source_attention"] = blocks.SourceAttention(spec)
-    layer["feed_forward"] = blocks.FeedForward(spec)
+    if spec.has_feed_forward(side):
+        layer["feed_forward"] = blocks.FeedForward(spec)
     return layer
 
 

@@ -105,8 +105,9 @@ class Layers(ABC):
             else:
                 x = self._ssru(x, layer) if self.spec.mixer(side) == "ssru" else self._self_attention(x, side, layer)
                 x = self._source_attention(x, layer) if side == "decoder" else x
-            block = f"{side}.layers.{layer}.feed_forward"
-            x = self._leave(x, self._feed_forward(self._enter(x, block), block), block)
+            if self.spec.has_feed_forward(side):
+                block = f"{side}.layers.{layer}.feed_forward"
+                x = self._leave(x, self._feed_forward(self._enter(x, block), block), block)
         return self._norm(x, side) if self.spec.norm_place == "pre" else x
 
     # The equations of the next four blocks stand in tolka_train.blocks.
@@ -157,7 +158,10 @@ class Layers(ABC):
         )
         state = op("Identity", self._gru(state, terms), to_name=f"new_{name}")
         readout = self._linear(self.products.rows(state), f"{block}.state_output")
-        return self._leave(x, op("Add", readout, self._from_heads(context, f"{block}.output")), block)
+        readout = op("Add", readout, self._from_heads(context, f"{block}.output"))
+        if self.spec.direct_output:
+            return op("Tanh", op("Add", readout, self._linear(word, f"{block}.word_output")))
+        return self._leave(x, readout, block)
 
     def _last_state(self, layer: int) -> tuple[str, str]:
         """The name of a layer's recurrent input, and each row's state from it."""
