@@ -2,7 +2,7 @@
 # docker build --target cuda .      the CUDA image
 # docker build --target convert .   with PyTorch, to install a model that has only pytorch_model.bin
 
-FROM python:3.11-slim AS base
+FROM python:3.14-slim AS base
 ENV PIP_NO_CACHE_DIR=1
 RUN useradd --uid 10001 --create-home tolka && install -d -o tolka -g tolka /data /downloads
 COPY pyproject.toml README.md /src/

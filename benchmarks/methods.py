@@ -39,7 +39,9 @@ def repeated(pairs: Pairs) -> float:
 
 def edge_accuracy(pairs: Pairs, order: int) -> float:
     """The percentage of the references' first four words, or with order −1 their last, that are in the same place."""
-    right = sum(sum(map(str.__eq__, ours[::order][:EDGE], reference[::order])) for ours, reference in pairs)
+    right = sum(
+        sum(map(str.__eq__, ours[::order][:EDGE], reference[::order], strict=False)) for ours, reference in pairs
+    )
     return 100 * right / sum(len(reference[:EDGE]) for _, reference in pairs)
 
 

@@ -66,15 +66,15 @@ class Model:
         size = self.description.spec.vocab_size
         return np.delete(np.arange(size), self.tokenizer().unwritable(size))
 
-    def changed(self, spec: Spec, weights: Weights) -> "Model":
+    def changed(self, spec: Spec, weights: Weights) -> Model:
         """With this spec, and those of `weights` that it calls for."""
         own = {name: weights[name] for name, _ in spec.shapes()}
         return Model(self.description.model_copy(update={"spec": spec}), own, self.vocabulary)
 
-    def without_shortlist(self) -> "Model":
+    def without_shortlist(self) -> Model:
         return self.changed(self.description.spec.without_shortlist(), self.weights)
 
-    def dense(self) -> "Model":
+    def dense(self) -> Model:
         """With no PVQ."""
         spec = self.description.spec
         embedding, output = dense_tables(spec, self.weights)

@@ -3,9 +3,6 @@
 import re
 from collections.abc import Collection, Mapping
 from functools import cache, lru_cache
-from typing import TypeVar
-
-T = TypeVar("T")
 
 PIVOT = "en"  # Pairs that no model has go through it.
 
@@ -27,7 +24,7 @@ def closest(code: str, known: Collection[str]) -> str | None:
     return min(alike, key=distance, default=None)
 
 
-def by_standard_code(values: Mapping[str, T]) -> dict[str, T]:
+def by_standard_code[T](values: Mapping[str, T]) -> dict[str, T]:
     """With each key in its shortest form: de for deu_Latn. If an earlier key has that form, a key stays as it is."""
     result: dict[str, T] = {}
     for code, value in values.items():
@@ -95,7 +92,7 @@ def _expanded(code: str) -> tuple[str, str | None, str | None]:
     try:
         stated = Language.get(_SPELLINGS.get(code.lower(), code)).prefer_macrolanguage()
         full = stated.maximize()
-    except (KeyError, ValueError, RuntimeError):
+    except KeyError, ValueError, RuntimeError:
         return code.lower(), None, None
     language = stated.language or code.lower()
     return "nb" if language == "no" else language, "Kore" if full.script == "Hang" else full.script, full.territory

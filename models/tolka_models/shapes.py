@@ -16,7 +16,7 @@ class Stream(int):
     """The size of an axis that reads or writes the residual stream."""
 
 
-def weight_shapes(spec: "Spec") -> Shapes:
+def weight_shapes(spec: Spec) -> Shapes:
     yield from _residual_table(spec, spec.residual) if spec.residual else _tables(spec)
     if spec.output_bias:
         yield "output_bias", (spec.vocab_size,)
@@ -24,7 +24,7 @@ def weight_shapes(spec: "Spec") -> Shapes:
     yield from _stack(spec, "decoder")
 
 
-def _residual_table(spec: "Spec", pvq: "ResidualPVQ") -> Shapes:
+def _residual_table(spec: Spec, pvq: ResidualPVQ) -> Shapes:
     stream = Stream(spec.width)
     yield from ((f"pvq.{name}", (spec.table_rows,)) for name in ("codes", "level_scales", "block_scales"))
     yield "pvq.centres", (pvq.clusters + pvq.common, stream)
@@ -37,7 +37,7 @@ def _residual_table(spec: "Spec", pvq: "ResidualPVQ") -> Shapes:
     yield "pvq.mean", (stream,)
 
 
-def _tables(spec: "Spec") -> Shapes:
+def _tables(spec: Spec) -> Shapes:
     if pvq := spec.compact:
         yield "pvq.codes", (spec.vocab_size, pvq.blocks)
         yield "pvq.codebook", (pvq.blocks, pvq.clusters, (spec.width - pvq.exclusive_dims) // pvq.blocks)
@@ -54,7 +54,7 @@ def _tables(spec: "Spec") -> Shapes:
         yield "output.weight", (spec.vocab_size, Stream(spec.width))
 
 
-def _stack(spec: "Spec", side: Side) -> Shapes:
+def _stack(spec: Spec, side: Side) -> Shapes:
     stream = Stream(spec.width)
     if spec.position_kind(side) == "relative":
         yield f"{side}.position_bias", (spec.relative_buckets, spec.heads)
@@ -73,7 +73,7 @@ def _stack(spec: "Spec", side: Side) -> Shapes:
             yield from _feed_forward(spec, f"{layer}.feed_forward")
 
 
-def _feed_forward(spec: "Spec", block: str) -> Shapes:
+def _feed_forward(spec: Spec, block: str) -> Shapes:
     stream = Stream(spec.width)
     yield from _norm(spec, f"{block}.norm")
     for part in ("up", "multiplier") if spec.gated_feed_forward else ("up",):
@@ -81,7 +81,7 @@ def _feed_forward(spec: "Spec", block: str) -> Shapes:
     yield from _linear(spec, f"{block}.down", stream, spec.feed_forward_width)
 
 
-def _attention(spec: "Spec", block: str) -> Shapes:
+def _attention(spec: Spec, block: str) -> Shapes:
     stream, inner = Stream(spec.width), spec.heads * spec.head_width
     yield from _norm(spec, f"{block}.norm")
     for part in ("query", "key", "value"):
@@ -89,7 +89,7 @@ def _attention(spec: "Spec", block: str) -> Shapes:
     yield from _linear(spec, f"{block}.output", stream, inner)
 
 
-def _own(spec: "Spec", side: Side, layer: str) -> Shapes:
+def _own(spec: Spec, side: Side, layer: str) -> Shapes:
     inner = spec.heads * spec.head_width
     yield from _attention(spec, f"{layer}.attention")
     if side == "decoder" and spec.future_attention:
@@ -97,14 +97,14 @@ def _own(spec: "Spec", side: Side, layer: str) -> Shapes:
         yield f"{layer}.attention.fusion.bias", (2 * inner,)
 
 
-def _ssru(spec: "Spec", block: str) -> Shapes:
+def _ssru(spec: Spec, block: str) -> Shapes:
     stream = Stream(spec.width)
     yield from _norm(spec, f"{block}.norm")
     yield f"{block}.candidate.weight", (stream, stream)
     yield from _linear(spec, f"{block}.forget", stream, stream)
 
 
-def _source_attention(spec: "Spec", block: str) -> Shapes:
+def _source_attention(spec: Spec, block: str) -> Shapes:
     stream, inner = Stream(spec.width), spec.heads * spec.head_width
     yield from _attention(spec, block)
     if spec.context_gate:
@@ -112,7 +112,7 @@ def _source_attention(spec: "Spec", block: str) -> Shapes:
         yield f"{block}.gate_context.weight", (stream, inner)
 
 
-def _recurrence(spec: "Spec", block: str) -> Shapes:
+def _recurrence(spec: Spec, block: str) -> Shapes:
     stream, state, inner = Stream(spec.width), spec.width, spec.heads * spec.head_width
     parts = (3 + spec.context_gate) * state  # Reset, update, candidate and the context gate.
     yield from _attention(spec, block)
@@ -125,13 +125,13 @@ def _recurrence(spec: "Spec", block: str) -> Shapes:
         yield f"{block}.word_output.weight", (stream, stream)
 
 
-def _norm(spec: "Spec", name: str) -> Shapes:
+def _norm(spec: Spec, name: str) -> Shapes:
     yield f"{name}.weight", (Stream(spec.width),)
     if spec.norm == "layer":
         yield f"{name}.bias", (Stream(spec.width),)
 
 
-def _linear(spec: "Spec", name: str, outputs: int, inputs: int) -> Shapes:
+def _linear(spec: Spec, name: str, outputs: int, inputs: int) -> Shapes:
     yield f"{name}.weight", (outputs, inputs)
     if spec.biases:
         yield f"{name}.bias", (outputs,)

@@ -176,11 +176,11 @@ class Spec(Record):
         """The PVQ that scores the vocabulary. Past so many blocks, one dense product is faster than their lookups."""
         return None if self.compact and self.compact.blocks > MAX_LOOKUP_BLOCKS else self.pvq
 
-    def changed(self, **changes: object) -> "Spec":
+    def changed(self, **changes: object) -> Spec:
         """A validated copy."""
         return Spec.model_validate({**dict(self), **changes})
 
-    def without_shortlist(self) -> "Spec":
+    def without_shortlist(self) -> Spec:
         """With no PVQ but one that takes the dense table's place."""
         return self.changed(pvq=self.compact or self.residual)
 

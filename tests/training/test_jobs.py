@@ -71,7 +71,7 @@ def test_the_bundle_is_served(trained, data):
     with running_server("--model", str(trained / "bundle")) as server:
         reply = server.client.post("/translate", json={"q": source, "source": "en", "target": "de"}).json()
         assert server.client.get("/models").json()[0]["pvq"]["mode"] == "compact"
-    assert sum(map(str.__eq__, reply["translatedText"], target)) >= 15
+    assert sum(map(str.__eq__, reply["translatedText"], target, strict=True)) >= 15
 
 
 def test_a_shorter_recurrent_toy_run_learns(data, tmp_path):
@@ -88,9 +88,9 @@ def test_one_bundle_with_all_three_methods_learns_and_is_served(data, tmp_path):
         reply = server.client.post("/translate", json={"q": source, "source": "en", "target": "de"}).json()
         (model,) = server.client.get("/models").json()
     assert model["context_gate"] and model["bidirectional"] and model["pvq"]["mode"] == "compact"
-    assert sum(map(str.__eq__, reply["translatedText"], target)) >= 15
+    assert sum(map(str.__eq__, reply["translatedText"], target, strict=True)) >= 15
     references, backward = ((tmp_path / f"partners/1-{kind}.de").read_text() for kind in ("reference", "backward"))
-    assert sum(map(str.__eq__, references.splitlines(), backward.splitlines())) > 2500
+    assert sum(map(str.__eq__, references.splitlines(), backward.splitlines(), strict=True)) > 2500
 
 
 def test_a_finished_bundle_is_replaced_only_on_request(data, tmp_path):

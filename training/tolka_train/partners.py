@@ -6,7 +6,7 @@ So a reference's partner is always the model's own translation in the other dire
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 
 from tqdm import tqdm
@@ -40,10 +40,10 @@ def decode(
     """Write aligned corpora of references, forward translations and backward ones, all in reading order."""
     for corpus, references in zip(corpora, decoded_corpora(folder, corpora), strict=True):
         outputs = [_sibling(references, kind) for kind in KINDS]
-        pairs = iter(tqdm(corpus.spread(stage.sentences), corpus.name, unit=" pairs"))
+        pairs = tqdm(corpus.spread(stage.sentences), corpus.name, unit=" pairs")
         with ExitStack() as stack:
             files = [stack.enter_context(path.open("w", encoding="utf-8")) for each in outputs for path in each.files]
-            while chunk := list(islice(pairs, CHUNK)):
+            for chunk in batched(pairs, CHUNK, strict=False):
                 for source, *targets in _translate(translator, bundle, corpus, chunk, stage.beam, max_tokens):
                     lines = (line for target in targets for line in (source, target))
                     for file, line in zip(files, lines, strict=True):

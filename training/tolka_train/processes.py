@@ -6,14 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as distributed
 
 from tolka.errors import DeviceError
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,7 @@ class Processes:
     def first(self) -> bool:
         return self.rank == 0
 
-    def once(self, work: Callable[[], T]) -> T:
+    def once[T](self, work: Callable[[], T]) -> T:
         """Do `work` in the first process, and give every process its result."""
         result: list[Any] = [work() if self.first else None]
         if self.count > 1:

@@ -202,7 +202,7 @@ class Recipe(Record):
             head_width = int(fields.get("head_width", width // int(fields["heads"])))
             usual = {"embedding_scale": width**0.5, "attention_scale": head_width**-0.5}
             return {"head_width": head_width} | usual | fields
-        except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError):
+        except ArithmeticError, AttributeError, KeyError, TypeError, ValueError:
             return fields  # Spec names what is wrong.
 
     @model_validator(mode="after")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
+from itertools import batched, chain
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +69,7 @@ def teach(bundle: Bundle, teacher: Teacher, corpora: Sequence[Corpus], folder: P
 
         def chunks(corpus: Corpus) -> Iterator[Path]:
             sources = (source for source, _ in tqdm(corpus.spread(teacher.sentences), corpus.name, unit=" lines"))
-            while lines := list(islice(sources, CHUNK)):
+            for lines in map(list, batched(sources, CHUNK, strict=False)):
                 order = ("in reading order",) * bundle.description.spec.bidirectional
                 name = digest(repr((bundle.manifest.sha256, search.beam, corpus.pair.languages, lines, *order)))
                 yield make_once(folder / name[:16], partial(_write, translator, corpus.pair, search, lines))

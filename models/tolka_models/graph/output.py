@@ -58,7 +58,7 @@ class OutputLayer:
             codebooks = self.weights["pvq.codebook"] * self.spec.output_scale
             bounds = [*(block * codebooks.shape[2] for block in range(len(codebooks) + 1)), self.spec.width]
             *blocks, exclusive = (op("Slice", state, [a], [b], [1]) for a, b in pairwise(bounds))
-            scores = map(products.linear, map(products.rows, blocks), codebooks)
+            scores = map(products.linear, map(products.rows, blocks), codebooks, strict=True)
             return Projections(state, exclusive, op("Concat", *scores, axis=1))
         rows = products.rows(state)
         if self.spec.lookup is None:

@@ -90,7 +90,7 @@ def _settings(item: Array) -> dict[str, Any]:
 
     try:
         settings = dict(yaml.safe_load(item.tobytes().rstrip(b"\0")))
-    except (yaml.YAMLError, TypeError, ValueError):
+    except yaml.YAMLError, TypeError, ValueError:
         raise ValueError("the model file is damaged: its settings are not valid YAML") from None
     for key, assumed in ASSUMED.items():
         if (settings.get(key, assumed) or None) != (assumed or None):

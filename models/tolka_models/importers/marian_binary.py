@@ -34,7 +34,7 @@ def read_items(data: bytes) -> dict[str, Array]:
     return items
 
 
-def _item(name: str, kind: int, shape: list[int], reader: "_Reader") -> Array:
+def _item(name: str, kind: int, shape: list[int], reader: _Reader) -> Array:
     if kind not in (FLOAT32, BYTES, QUANTIZED):
         raise ValueError(f"{name} has the type {kind:#x}, which Firefox's models do not use")
     values = reader.take("<f4" if kind == FLOAT32 else "i1", math.prod(shape))

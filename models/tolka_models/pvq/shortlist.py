@@ -34,7 +34,7 @@ class Tables:
         scores += self.bias
         return scores
 
-    def exact_at(self, state: Array, logits: Array) -> "Tables":
+    def exact_at(self, state: Array, logits: Array) -> Tables:
         """With the bias that gives one state these logits."""
         return replace(self, bias=self.bias + logits - self.scores(state[None])[0])
 
@@ -108,7 +108,7 @@ class OutputTable:
             total += float(np.take_along_axis(_softmax(logits), listed, 1).sum())
         return total / len(states)
 
-    def divergence(self, other: "OutputTable", states: Array) -> float:
+    def divergence(self, other: OutputTable, states: Array) -> float:
         """The mean Kullback–Leibler divergence of another table's distributions from this one's."""
         total = 0.0
         for (_, own), (_, others) in zip(self._logits(states), other._logits(states), strict=True):

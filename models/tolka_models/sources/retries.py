@@ -1,15 +1,12 @@
 """Trying a download again after an error that may pass."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 ATTEMPTS = 4
 PAUSE = 0.5  # Seconds before the second attempt. It doubles each time.
 
-T = TypeVar("T")
 
-
-def with_retries(download: Callable[[], T]) -> T:
+def with_retries[T](download: Callable[[], T]) -> T:
     import tenacity
 
     return tenacity.Retrying(

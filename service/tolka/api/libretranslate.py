@@ -113,7 +113,7 @@ def routes(service: Service) -> APIRouter:
             return None if not present else values[0] if isinstance(asked.q, str) else values
 
         warnings = [list(result.warnings) for result in results]
-        sentences = [*map(Translation.parts, results, asked.texts)] if asked.sentences else []
+        sentences = [*map(Translation.parts, results, asked.texts, strict=True)] if asked.sentences else []
         return TranslateReply(
             translatedText=shaped([result.text for result in results], True),
             detectedLanguage=shaped([result.detected for result in results], results[0].detected),

@@ -35,7 +35,7 @@ def is_loopback(host: str) -> bool:
     """Whether a server that listens there can be reached only from this machine."""
     try:
         return all(_is_loopback_address(str(info[4][0])) for info in socket.getaddrinfo(host, None))
-    except (OSError, UnicodeError):
+    except OSError, UnicodeError:
         return False
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from urllib.parse import parse_qsl
 
 from fastapi import HTTPException, Request
@@ -19,7 +19,6 @@ MAX_FIELDS = 20_000
 UPLOAD_FIELDS, UPLOAD_FIELD_BYTES = 50, 20_000  # Beside a file.
 JSON, FORM, MULTIPART = "application/json", "application/x-www-form-urlencoded", "multipart/form-data"
 
-Fields = TypeVar("Fields", bound=BaseModel)
 _OBJECT = TypeAdapter(dict[str, Any])
 
 
@@ -84,7 +83,7 @@ def is_multipart(request: Request) -> bool:
     return request.headers.get("content-type", "").lower().startswith(MULTIPART)
 
 
-def checked(fields: dict[str, Any], model: type[Fields]) -> Fields:
+def checked[Fields: BaseModel](fields: dict[str, Any], model: type[Fields]) -> Fields:
     try:
         return model.model_validate(fields)
     except ValidationError as error:

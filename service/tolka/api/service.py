@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
@@ -26,8 +26,6 @@ TEXT_CHARACTERS = 250  # A rate limit counts so many as one text.
 USUAL_BEAM = 4  # With a wider one, a request may be only so much shorter.
 MIN_ARRIVALS = 100
 THREADS = 2
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -75,7 +73,7 @@ class Service:
             cost = sum(max(1, -(-length // TEXT_CHARACTERS)) for length in lengths)
             await run_in_threadpool(self.access.charge, call.caller, cost)
 
-    async def run(self, call: Call, work: Callable[[], T], size: int = 0) -> T:
+    async def run[T](self, call: Call, work: Callable[[], T], size: int = 0) -> T:
         """Off the event loop, unless both the request and `size` are small."""
         return await self._threads.run(call.caller.name, max(call.size, size), work)
 
@@ -99,7 +97,7 @@ class Service:
         return results
 
 
-async def while_connected(request: Request, work: Awaitable[T]) -> T:
+async def while_connected[T](request: Request, work: Awaitable[T]) -> T:
     """Cancels `work` if the client leaves, and waits for it to end. The body must have been read."""
 
     async def leaving() -> None:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib.metadata import version
-from itertools import chain, islice, tee
+from itertools import batched, chain, islice, tee
 from pathlib import Path
 from typing import Any
 
@@ -83,7 +83,7 @@ class RayJob:
         logging.getLogger("ray.data").setLevel(logging.ERROR)
         models = [share(bundle) for bundle in self._bundles]
         with tqdm(unit=" lines", delay=1, disable=None) as bar:
-            while window := list(islice(parts, WINDOW * actors)):
+            for window in batched(parts, WINDOW * actors, strict=False):
                 dataset = ray.data.from_arrow([pyarrow.table({"text": part}) for part in window]).map_batches(
                     TranslateBatch,
                     fn_constructor_args=(models, *self._languages),

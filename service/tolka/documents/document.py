@@ -90,4 +90,4 @@ class Document:
     write: Callable[[Sequence[Translation]], bytes]  # Takes a translation for each passage.
     units: Callable[[], Iterable[Unit]] | None = None
     warnings: Sequence[str] = ()
-    edits: "Edits | None" = None  # If it is one text.
+    edits: Edits | None = None  # If it is one text.

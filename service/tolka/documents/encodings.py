@@ -21,7 +21,7 @@ def known(encoding: str) -> str:
     """Python's name for it. As in browsers, Latin-1 is read as the Windows code page that extends it."""
     try:
         io.TextIOWrapper(io.BytesIO(), encoding)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise InputError(f"Unknown encoding {encoding[:40]!r}") from None
     name = codecs.lookup(encoding).name
     return {"iso8859-1": "cp1252", "utf-8-sig": "utf-8"}.get(name, name)

@@ -59,10 +59,10 @@ class Node:
     def get(self, name: str, default: str = "") -> str:
         return html.unescape(match[3]) if (match := _attribute(self.opener, name)) else default
 
-    def find(self, name: str) -> "Node | None":
+    def find(self, name: str) -> Node | None:
         return next((child for child in self.children if child.name == name), None)
 
-    def all(self, *names: str) -> Iterator["Node"]:
+    def all(self, *names: str) -> Iterator[Node]:
         """Its descendants of those names, in order."""
         stack = list(self.children)[::-1]
         while stack:

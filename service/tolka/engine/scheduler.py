@@ -22,7 +22,7 @@ class Lane(Enum):
     BULK = "bulk"
 
     @classmethod
-    def of(cls, sentences: int) -> "Lane":
+    def of(cls, sentences: int) -> Lane:
         return cls.SHORT if sentences <= SHORT_REQUEST else cls.BULK
 
 

@@ -57,7 +57,7 @@ class Trail(NamedTuple):
     words: Array
     log_probs: Array
     alignment: Array
-    before: "Trail | None"
+    before: Trail | None
 
 
 class Search:

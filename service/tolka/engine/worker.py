@@ -35,7 +35,7 @@ class SharedState:
 
     changed: threading.Condition = field(default_factory=threading.Condition)
     workloads: list[Workload] = field(default_factory=list)
-    workers: list["Worker"] = field(default_factory=list)
+    workers: list[Worker] = field(default_factory=list)
     stopped: str = ""  # Why, once they have.
 
     def stop(self, cause: str = "The engine has stopped") -> None:

@@ -10,13 +10,13 @@ if TYPE_CHECKING:
 
 
 @lru_cache(256)
-def locale_of(language: str) -> "Locale | None":
+def locale_of(language: str) -> Locale | None:
     from babel import Locale, UnknownLocaleError  # Slow to import.
 
     for code in (standard_code(language), base_of(language)):
         try:
             return Locale.parse(code, sep="-")
-        except (ValueError, UnknownLocaleError):
+        except ValueError, UnknownLocaleError:
             continue
     return None
 

@@ -38,7 +38,7 @@ class WordList:
         places = self._words.searchsorted(keys := _keys(word.casefold() for word in words))
         return np.where(self._words[places] == keys, self._rarities[places], unlisted)
 
-    def commoner_than_in(self, other: "WordList") -> list[str]:
+    def commoner_than_in(self, other: WordList) -> list[str]:
         """Its words that are much rarer in `other`, or not there."""
         own = self._rarities <= UNLISTED - TELLING
         words = [word.decode(errors="ignore") for word in self._words[own].tolist()]

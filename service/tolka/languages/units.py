@@ -5,15 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import regex
 
 from tolka.languages.cldr import locale_of
 from tolka.languages.numbers import magnitudes
 from tolka.languages.scripts import ATTACHED
-
-T = TypeVar("T")
 
 LONGEST = 32  # Characters of a name.
 NUKTA = 7  # Unicode's combining class.
@@ -41,7 +39,7 @@ _FROM_NUKTA = regex.compile(r"(?<=.{4})\p{Canonical_Combining_Class=Nukta}.*")  
 _LETTERS = regex.compile(r"[\p{L}\p{M}]*")
 
 
-class Names(Generic[T]):
+class Names[T]:
     """Finds the longest name beside a number, in any case and with any ending."""
 
     def __init__(self) -> None:

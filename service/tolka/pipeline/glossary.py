@@ -49,16 +49,16 @@ class Glossary:
             self._terms[tokens] = translation.strip()
             self._lengths[comparable(tokens[0])].add(len(tokens))
 
-    def over(self, other: "Glossary | None") -> "Glossary":
+    def over(self, other: Glossary | None) -> Glossary:
         """Both, with this one's terms winning."""
         return _joined([*self._layers, *other._layers]) if other else self
 
-    def keeping(self) -> "Glossary":
+    def keeping(self) -> Glossary:
         """One that keeps this one's translations as they are."""
         return _joined([layer._translations for layer in self._layers])
 
     @cached_property
-    def _translations(self) -> "Glossary":
+    def _translations(self) -> Glossary:
         return Glossary({term: term for term in self._terms.values()})
 
     def find(self, text: str) -> Iterator[tuple[int, int, str]]:

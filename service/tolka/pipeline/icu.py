@@ -27,7 +27,7 @@ _AFTER = regex.compile(rf"{_PLAIN}{{0,200}}\p{{Sentence_Terminal}}*")
 @dataclass
 class Choice:
     head: regex.Match[str]
-    branches: dict[str, tuple[regex.Match[str], "Message"]] = field(default_factory=dict)  # By selector.
+    branches: dict[str, tuple[regex.Match[str], Message]] = field(default_factory=dict)  # By selector.
     tail: str = ""
 
 

@@ -4,14 +4,12 @@ import asyncio
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from tolka.errors import EngineError
 
-T = TypeVar("T")
 
-
-class Pending(Generic[T]):
+class Pending[T]:
     """Submitted work. `future` ends with its result, and cancelling that drops the work."""
 
     def __init__(self, future: Future[T], owner: object) -> None:
@@ -27,7 +25,7 @@ class Pending(Generic[T]):
 class DaemonThreads(ThreadPoolExecutor):
     """A thread for each call. The standard pool refuses work once a program's main thread has ended."""
 
-    def submit(self, function: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
+    def submit[T](self, function: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
         future: Future[T] = Future()
         future.set_running_or_notify_cancel()
 
@@ -49,7 +47,7 @@ class BackgroundLoop:
         self._thread = threading.Thread(target=self._run, name="tolka-pipeline", daemon=True)
         self._thread.start()
 
-    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+    def submit[T](self, work: Coroutine[Any, Any, T]) -> Future[T]:
         with self._lock:
             if self._closed or not self._thread.is_alive():
                 work.close()

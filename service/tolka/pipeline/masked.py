@@ -45,7 +45,7 @@ class Masked:
     tags: Sequence[Placed] = ()
 
     @classmethod
-    def of(cls, items: Iterable[Item]) -> "Masked":
+    def of(cls, items: Iterable[Item]) -> Masked:
         parts, length, masks, tags = [], 0, {}, []
         for item in items:
             if isinstance(item, Tag) and item.kind not in (Kind.WORD, Kind.BREAK):
@@ -71,7 +71,7 @@ class Masked:
             position = at + width
         return [item for item in (*items, self.text[position:]) if item]
 
-    def with_masks(self, spans: Sequence[Span]) -> "Masked":
+    def with_masks(self, spans: Sequence[Span]) -> Masked:
         """With each of the ordered `spans` as one character. A pair of tags inside a kept span goes with it."""
         if not spans:
             return self
@@ -99,11 +99,11 @@ class Masked:
             length += len(part.text)
         return Masked("".join(text), masks, _paired(tags))
 
-    def cut(self, ranges: Sequence[tuple[int, int]]) -> list["Masked"]:
+    def cut(self, ranges: Sequence[tuple[int, int]]) -> list[Masked]:
         """The text before the first range, that range, the text up to the next, and so on."""
         return list(self._parts(ranges, edges=False))
 
-    def _parts(self, ranges: Sequence[tuple[int, int]], edges: bool) -> Iterator["Masked"]:
+    def _parts(self, ranges: Sequence[tuple[int, int]], edges: bool) -> Iterator[Masked]:
         """A tag on a range's edge is inside it if its partner is; with `edges`, also if that is on the other edge."""
         bounds = [0, *(bound for each in ranges for bound in each), len(self.text)]
         tags, masks = list(self.tags)[::-1], list(self.masks.items())[::-1]

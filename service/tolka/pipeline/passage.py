@@ -91,7 +91,7 @@ class Passage:
         """Untranslated."""
         return self.write(self.items) if self.original is None else self.original
 
-    def blocks(self) -> Iterator["Passage"]:
+    def blocks(self) -> Iterator[Passage]:
         """The same items, in passages that end at breaks."""
         first = 0
         for last, item in enumerate(self.items, 1):

@@ -183,7 +183,9 @@ class Pipeline:
             split = partial(self._split, passages, model, pair, terms, request, recall)
             parts, sentences = await self._threads.run(request.client, size, split)
             outcomes = await self._translate_split(parts, sentences, model, options, request)
-        return await self._threads.run(request.client, size, lambda: [*map(SplitPassage.joined, parts, outcomes)])
+        return await self._threads.run(
+            request.client, size, lambda: [*map(SplitPassage.joined, parts, outcomes, strict=True)]
+        )
 
     def _split(
         self,

@@ -19,7 +19,7 @@ class Node:
     opener: Tag
     closer: Tag | None = None
     has_letters: bool = False
-    children: list["Node"] = field(default_factory=list)
+    children: list[Node] = field(default_factory=list)
 
 
 class Placement:

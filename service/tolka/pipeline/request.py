@@ -50,7 +50,7 @@ class Sentence:
     confidence: float = 1.0
     warnings: tuple[str, ...] = ()
 
-    def after(self, first: "Sentence") -> "Sentence":
+    def after(self, first: Sentence) -> Sentence:
         return Sentence(self.text, first.source, min(first.confidence, self.confidence), first.warnings + self.warnings)
 
 
@@ -72,7 +72,7 @@ class Translation:
         """Its sentences, or all of it as one if they are not known."""
         return self.sentences or [Sentence(self.text, source, self.confidence, self.warnings)]
 
-    def after(self, first: "Translation") -> "Translation":
+    def after(self, first: Translation) -> Translation:
         """As the second half of a translation through another language."""
         pairs = zip(first.sentences, self.sentences, strict=True) if len(first.sentences) == len(self.sentences) else ()
         return replace(

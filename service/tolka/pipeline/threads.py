@@ -4,14 +4,11 @@ import asyncio
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
-from typing import TypeVar
 
 from tolka.engine.fairness import admits
 
 BRIEF = 2000  # Characters. Preparing so few takes about a millisecond.
 LARGE = 100_000
-
-T = TypeVar("T")
 
 
 class FairSemaphore:
@@ -56,7 +53,7 @@ class FairThreads:
     def place(self, client: str, size: int) -> AbstractAsyncContextManager[None]:
         return (self._large if size > LARGE else self._small).hold(client)
 
-    async def run(self, client: str, size: int, work: Callable[[], T]) -> T:
+    async def run[T](self, client: str, size: int, work: Callable[[], T]) -> T:
         """`size` is in characters. Brief work is done at once, on the loop."""
         if size < BRIEF:
             return work()
@@ -64,7 +61,7 @@ class FairThreads:
             return await to_its_end(work)
 
 
-async def to_its_end(work: Callable[[], T], on_cancel: Callable[[], object] = lambda: None) -> T:
+async def to_its_end[T](work: Callable[[], T], on_cancel: Callable[[], object] = lambda: None) -> T:
     """Run `work` on a thread. A thread cannot be stopped, so a cancelled caller keeps its place until it has ended."""
     thread = asyncio.ensure_future(asyncio.to_thread(work))
     try:

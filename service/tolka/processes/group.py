@@ -123,7 +123,11 @@ class ProcessGroup:
                 raise InputError(f"The request has too many sentences: the limit is {self._limit}")
 
         requests = [replace(request, counted=partial(counted, piece)) for piece in range(len(pieces))]
-        tasks = [*map(asyncio.create_task, map(self._on_least_loaded, pieces, requests, map(total_size, pieces)))]
+        tasks = [
+            *map(
+                asyncio.create_task, map(self._on_least_loaded, pieces, requests, map(total_size, pieces), strict=True)
+            )
+        ]
         try:
             return [translation for own in await asyncio.gather(*tasks) for translation in own]
         finally:
@@ -144,6 +148,6 @@ class ProcessGroup:
                 [*callbacks],
                 on_note=lambda name, amount: callbacks[name](amount),
             )
-            return await run(lambda: [*map(attached, passages, found)])
+            return await run(lambda: [*map(attached, passages, found, strict=True)])
         finally:
             self._loads[child] -= size

@@ -34,7 +34,7 @@ class Status:
     problem: str = ""  # Why it has stopped.
     pids: tuple[int, ...] = ()
 
-    def joined(self, other: "Status") -> "Status":
+    def joined(self, other: Status) -> Status:
         """Of two processes."""
         names, none = (*self.counts, *other.counts), Counter[str]()
         counts = {name: self.counts.get(name, none) + other.counts.get(name, none) for name in names}

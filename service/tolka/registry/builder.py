@@ -7,7 +7,6 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from tolka.engine.pool import WorkerPool
 from tolka.registry.loaded import LoadedModel
@@ -18,7 +17,6 @@ from tolka_models.graph import graphs_for
 from tolka_models.store import Store
 
 PathName = str | os.PathLike[str]
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class Builder:
             return graphs_for(bundle, *settings.graph_kind, self.store)
         return self.run(partial(_compiled if self.in_child else _graphs, bundle, settings))
 
-    def run(self, work: Callable[[Store], T]) -> T:
+    def run[T](self, work: Callable[[Store], T]) -> T:
         if not self.in_child:
             return work(Store(self.home))
         from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor

@@ -47,7 +47,7 @@ class RunSettings:
     def threads(self) -> int:
         return self.workers or (joblib.cpu_count() if self.device == "cpu" else 1)
 
-    def in_processes(self, processes: int | None, lasting: bool = False) -> list["RunSettings"]:
+    def in_processes(self, processes: int | None, lasting: bool = False) -> list[RunSettings]:
         """Each process's own. None is as many as suit the workers, and fewer for `lasting` processes, as a server's."""
         needed = max(math.ceil(self.threads / PROCESS_WORKERS), 1 if lasting else min(self.threads, FEW_PROCESSES))
         needed = needed if self.device == "cpu" else 1

@@ -1,6 +1,7 @@
 """A model that is being installed, run on the CPU with no text layer."""
 
 from collections.abc import Sequence
+from itertools import batched
 from pathlib import Path
 
 import joblib
@@ -44,7 +45,7 @@ class Trial:
             Task(tuple(self.tokenizer.source(tokens, pair)), len(tokens) + EXTRA_TOKENS, beam, forced=pair.opening)
             for pair, tokens in sources
         ]
-        batches = (joblib.delayed(self._batch)(tasks[at : at + BATCH]) for at in range(0, len(tasks), BATCH))
+        batches = map(joblib.delayed(self._batch), batched(tasks, BATCH, strict=False))
         results = joblib.Parallel(-1, "threading")(batches)
         return [text for texts, _ in results for text in texts], np.concatenate([states for _, states in results])
 

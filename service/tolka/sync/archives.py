@@ -39,7 +39,9 @@ def plan(original: Original, current: bytes | None, records: list[Record], accep
             [own.get(at) or _into(each, reusable[sources[at]]) for at, each in enumerate(document.passages)]
         )
         outputs = [*map(_hash, read(data).passages)]
-        passages = map(Record, sources, outputs if len(outputs) == len(sources) else [NOTHING] * len(sources))
+        passages = map(
+            Record, sources, outputs if len(outputs) == len(sources) else [NOTHING] * len(sources), strict=True
+        )
         return data, [Record(hashed(original.data), hashed(data)), *passages]
 
     return Plan([document.passages[at] for at in wanted], finish)

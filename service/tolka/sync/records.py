@@ -25,7 +25,7 @@ class Record(NamedTuple):
         return " ".join(self)
 
     @classmethod
-    def parse(cls, text: str) -> "Record":
+    def parse(cls, text: str) -> Record:
         source, output, state = text.split(" ")
         if state not in ("machine", "person", "stale"):
             raise ValueError(f"{state!r} is no state")

@@ -3,14 +3,14 @@
 import csv
 import io
 from collections.abc import Callable, Iterator, Sequence
-from typing import Literal, TypeVar
+from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from tolka.api.deepl.common import KEY_SCHEME
 from tolka.api.glossary_store import Dictionaries, GlossaryStore, Pair, StoredGlossary, pair_of
-from tolka.api.parameters import JSON, Fields, checked, documented
+from tolka.api.parameters import JSON, checked, documented
 from tolka.api.schemas import Code, Options
 from tolka.api.service import Service
 from tolka.errors import InputError, naming
@@ -19,8 +19,6 @@ from tolka.pipeline.glossary_files import terms_of
 from tolka.pipeline.threads import BRIEF
 
 MAX_NAME = 1024
-
-T = TypeVar("T")
 
 
 class Languages(Options):
@@ -92,7 +90,9 @@ class SingleInfo(Described, DictionaryInfo):
 
 
 def routes(service: Service, store: GlossaryStore) -> APIRouter:
-    async def stored(request: Request, model: type[Fields], work: Callable[[str, Fields], T]) -> T:
+    async def stored[Fields: BaseModel, T](
+        request: Request, model: type[Fields], work: Callable[[str, Fields], T]
+    ) -> T:
         """Do `work`, off the event loop, with the caller as the owner and with the request's fields."""
         async with service.admit(request, KEY_SCHEME) as call:
             return await service.run(call, lambda: work(call.caller.owner, checked(call.fields, model)), BRIEF)

@@ -27,9 +27,9 @@ class Entry:
     value: Range = (0, 0)
     passage: Passage | None = None
     comma: str = ""  # Between its children.
-    children: list["Entry"] = field(default_factory=list)
+    children: list[Entry] = field(default_factory=list)
 
-    def leaves(self, path: Key = ()) -> Iterator[tuple[Key, "Entry"]]:
+    def leaves(self, path: Key = ()) -> Iterator[tuple[Key, Entry]]:
         for child in self.children:
             yield from [((*path, child.key), child)] if not child.children else child.leaves((*path, child.key))
 
