@@ -16,6 +16,7 @@ from tests.support.firefox import Shape, activation_peaks, firefox_spec, model_f
 from tolka_models.tokenizer import Pair
 from tolka_train.corpus import find_corpora
 from tolka_train.network import PAD, Network, pad
+from tolka_train.processes import Processes
 
 TINY = Shape(width=256, layers=(6, 2), feed_forward=1536, heads=8)
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -61,7 +62,7 @@ def trained(examples: list[Example], steps: int) -> Network:
     ]
     for step, batch in enumerate(islice(batches(examples), steps)):
         sources, targets = (side.to(DEVICE) for side in batch)
-        with torch.autocast(DEVICE, torch.bfloat16):
+        with torch.autocast(DEVICE, torch.bfloat16, enabled=Processes(torch.device(DEVICE)).gains_from_bfloat16()):
             logits = network.logits(network(sources, previous(targets)))
         loss = torch.nn.functional.cross_entropy(logits.flatten(0, 1), targets.flatten(), ignore_index=PAD)
         loss.backward()

@@ -69,7 +69,8 @@ def test_any_replica_reports_and_cancels_a_job(site):
 def test_replicas_share_glossaries(site):
     first, second = (deepl.DeepLClient("free", server_url=each.url) for each in site[1])
     glossary = first.create_glossary("Ours", "EN", "DE", {"house": "Hütte"})
-    assert "Hütte" in second.translate_text_with_glossary("The house is red.", glossary).text
+    asked = deepl.TranslationCustomizations(glossary_ids=[glossary])
+    assert "Hütte" in second.translate_text("The house.", source_lang="EN", target_lang="DE", customizations=asked).text
 
 
 def test_a_job_on_a_stopping_replica_is_finished(site):

@@ -12,19 +12,25 @@ from tests.support.tiny import forced_steps, normalised, open_graphs, search_all
 from tolka import ModelError
 from tolka.engine.search import Task
 from tolka_models.importers import import_model
+from tolka_models.sources.hub import REVISIONS, fetch
 from tolka_train.network import PAD, Network, pad
 
 NAME = "google-t5/t5-small"
 
 
 @pytest.fixture(scope="module")
-def reference():
-    return T5ForConditionalGeneration.from_pretrained(NAME).eval()
+def folder():
+    return fetch(NAME, REVISIONS[NAME], "*.json", "*.model", "model.safetensors")
 
 
 @pytest.fixture(scope="module")
-def their_tokenizer():
-    return AutoTokenizer.from_pretrained(NAME)
+def reference(folder):
+    return T5ForConditionalGeneration.from_pretrained(folder).eval()
+
+
+@pytest.fixture(scope="module")
+def their_tokenizer(folder):
+    return AutoTokenizer.from_pretrained(folder)
 
 
 @pytest.fixture(scope="module", params=["cut", "whole"])

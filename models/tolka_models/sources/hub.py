@@ -20,6 +20,7 @@ UNUSABLE = {
     "Helsinki-NLP/opus-mt-jap-en": "its jap is not Japanese (Helsinki-NLP/Opus-MT issue 52)",
     "Helsinki-NLP/opus-mt-tc-big-en-ko": "its vocabulary is broken (Helsinki-NLP/OPUS-MT-train issue 81)",
 }
+DAY = 86_400
 
 log = logging.getLogger("tolka")
 
@@ -28,7 +29,7 @@ def hub_source(name: str) -> Source:
     """The latest revision. If the hub does not answer, the latest in its client's cache."""
     if name in UNUSABLE:
         raise NotFoundError(f"{name} is not used, because {UNUSABLE[name]}")
-    folder = _fetch(name, REVISIONS.get(name), CONFIG, "README.md")
+    folder = fetch(name, REVISIONS.get(name), CONFIG, "README.md")
     return Source(name, folder.name, partial(_download, name, folder))
 
 
@@ -53,18 +54,20 @@ def _download(name: str, folder: Path) -> Model:
         checkpoint = Checkpoint(folder, name)
         check_architecture(checkpoint)
         log.info("Downloading %s (licence: %s)", name, ", ".join(checkpoint.listed("license")) or "not stated")
-        _fetch(name, folder.name, *SMALL_FILES, SAFETENSORS)
+        fetch(name, folder.name, *SMALL_FILES, SAFETENSORS)
         if not any(folder.glob(SAFETENSORS)):
             require_torch()
-            _fetch(name, folder.name, *SMALL_FILES, PICKLES)
+            fetch(name, folder.name, *SMALL_FILES, PICKLES)
     return import_model(folder, name)
 
 
-def _fetch(name: str, revision: str | None, *patterns: str) -> Path:
+def fetch(name: str, revision: str | None, *patterns: str) -> Path:
     """The folder of that revision, which is named after its commit."""
-    from huggingface_hub import snapshot_download  # Slow to import, and seldom needed.
+    from huggingface_hub import constants, snapshot_download  # Slow to import, and seldom needed.
     from huggingface_hub.errors import GatedRepoError, HfHubHTTPError
 
+    # Users of hub proxies set this to decades, which is more than the client's sockets can wait.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, DAY)
     try:
         return Path(with_retries(partial(snapshot_download, name, revision=revision, allow_patterns=list(patterns))))
     except Exception as error:  # The hub client's failures share no narrower base.

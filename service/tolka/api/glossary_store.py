@@ -108,10 +108,13 @@ class GlossaryStore:
             _one(database, owner, id, pair)
             return _entries(database, id, pair)
 
-    def compiled(self, owner: str, ids: Sequence[str], source: str, target: str) -> Glossary:
-        """Their dictionaries for a pair, the first to have a term winning."""
+    def compiled(
+        self, owner: str, ids: Sequence[str], source: str, target: str, skips: bool = False
+    ) -> Glossary | None:
+        """Their dictionaries for a pair, the first to have a term winning. With `skips`, one may lack the pair."""
         pair = pair_of(source, target)
-        return reduce(Glossary.over, [self._compiled_one(owner, id, pair) for id in ids])
+        ids = [id for id in ids if not skips or pair in self.get(owner, id).counts]
+        return reduce(Glossary.over, [self._compiled_one(owner, id, pair) for id in ids]) if ids else None
 
     def _compiled_one(self, owner: str, id: str, pair: Pair) -> Glossary:
         with self._transaction() as database:
@@ -135,7 +138,7 @@ class GlossaryStore:
                 self._path.touch(0o600)
             # Until there is something in the file, reading it is like reading an empty database.
             path = self._path if self._path and self._path.exists() and (writes or self._path.stat().st_size) else ""
-            with closing(sqlite3.connect(path or ":memory:", PATIENCE, isolation_level=None)) as database:
+            with closing(sqlite3.connect(path or ":memory:", timeout=PATIENCE, isolation_level=None)) as database:
                 database.execute("PRAGMA foreign_keys = ON")
                 database.execute("PRAGMA secure_delete = ON")
                 database.execute(f"PRAGMA max_page_count = {MAX_FILE_BYTES // 4096}")

@@ -1,5 +1,6 @@
 """Real client libraries, and the requests of real applications, against a real server."""
 
+import io
 import zipfile
 
 import deepl
@@ -22,7 +23,7 @@ PROLOGUE = """<?xml version="1.0"?>\n<!DOCTYPE a SYSTEM "a.dtd" [<!-- It's ours.
 
 @pytest.fixture
 def sdk(server):
-    return deepl.DeepLClient("any key", server_url=server.url, send_platform_info=False)
+    return deepl.DeepLClient("any key", server_url=server.url, send_platform_info=False, max_retries=0, timeout_s=60)
 
 
 def test_libretranslatepy(server):
@@ -32,9 +33,11 @@ def test_libretranslatepy(server):
     assert {"en", "de", "fr", "ro"} <= {language["code"] for language in client.languages()}
 
 
-def test_deepl_translates(sdk):
-    first, empty = sdk.translate_text([HOUSE, ""], target_lang="DE", formality="prefer_more")
-    assert (first.text, first.detected_source_lang, first.billed_characters, empty.text) == (HAUS, "EN", 23, "")
+def test_deepl_translates(sdk, server):
+    first, blank = sdk.translate_text([HOUSE, " "], target_lang="DE", formality="prefer_more")
+    assert (first.text, first.detected_source_lang, first.billed_characters, blank.text) == (HAUS, "EN", 23, " ")
+    reply = server.client.post("/v2/translate", json={"text": [HOUSE, ""], "target_lang": "DE"})
+    assert [each["text"] for each in reply.json()["translations"]] == [HAUS, ""]
     result = sdk.translate_text(HOUSE, source_lang="en", target_lang="EN-US", model_type="prefer_quality_optimized")
     assert (result.text, result.model_type_used) == (HOUSE, "latency_optimized")
 
@@ -65,7 +68,9 @@ def test_deepl_options(sdk, text, options, expected):
     ("options", "cause"),
     [
         ({"formality": "more"}, "formality"),
-        ({"style_rule": "1234"}, "style_id is not supported"),
+        ({"extra_body_parameters": {"style_id": "1234"}}, "style_id is not supported"),
+        ({"style_profile": "1234"}, "style_profile_id is not supported"),
+        ({"customizations": deepl.TranslationCustomizations(style_rule="1234")}, "style_rule_id"),
         ({"model_type": "quality_optimized"}, "model_type"),
         ({"target_lang": "JA"}, "not installed"),
         ({"tag_handling": "xml"}, "XML is not valid"),
@@ -82,7 +87,7 @@ def test_deepl_languages_and_usage(sdk):
     assert {"DE": "German"}.items() <= {each.code: each.name for each in sdk.get_target_languages()}.items()
     before = sdk.get_usage().character.count
     sdk.translate_text(HOUSE, target_lang="FR")
-    assert sdk.get_usage().character.count == before + len(HOUSE) and not sdk.get_usage().any_limit_reached
+    assert sdk.get_usage().character.count == before + len(HOUSE) and not sdk.get_usage().character.limit_reached
 
 
 def test_mastodon(server):
@@ -138,11 +143,10 @@ def test_deepl_documents(sdk, translator, tmp_path):
     assert status.done and status.billed_characters > 20 and ours == theirs
 
 
-def test_a_deepl_document_that_is_unready_foreign_or_bad(sdk, server, monkeypatch):
-    monkeypatch.setattr(deepl.http_client, "max_network_retries", 0)
+def test_a_deepl_document_that_is_unready_foreign_or_bad(sdk, server):
     handle = sdk.translate_document_upload("\n".join(many_sentences(2000)), filename="a.txt", target_lang="DE")
     with pytest.raises(deepl.DocumentNotReadyException):
-        sdk.translate_document_download(handle)
+        sdk.translate_document_download(handle, io.BytesIO())
     until(lambda: sdk.translate_document_get_status(handle).seconds_remaining)
     with pytest.raises(deepl.DeepLException, match="no such file"):
         sdk.translate_document_get_status(deepl.DocumentHandle(handle.document_id, "0" * 24))

@@ -1,5 +1,6 @@
 """Stored glossaries, through DeepL's own client."""
 
+import io
 import shutil
 import sqlite3
 import uuid
@@ -31,15 +32,16 @@ def sdk(server):
     return deepl.DeepLClient(str(uuid.uuid4()), server_url=server.url, send_platform_info=False)
 
 
-def say(sdk, target="DE", **options):
-    return sdk.translate_text("The house has a door.", source_lang="EN", target_lang=target, **options).text
+def say(sdk, *glossaries, target="DE", **options):
+    asked = deepl.TranslationCustomizations(glossary_ids=glossaries, **options)
+    return sdk.translate_text("The house has a door.", source_lang="EN", target_lang=target, customizations=asked).text
 
 
 def test_version_2(sdk):
     assert ("en", "de") in [(each.source_lang, each.target_lang) for each in sdk.get_glossary_languages()]
     glossary = sdk.create_glossary("Ours", "EN-US", "DE", TERMS)
     assert (glossary.name, glossary.ready, glossary.entry_count, glossary.source_lang) == ("Ours", True, 2, "EN")
-    assert sdk.get_glossary_entries(glossary) == TERMS and "Hütte" in say(sdk, glossary=glossary)
+    assert sdk.get_glossary_entries(glossary) == TERMS and "Hütte" in say(sdk, glossary)
     assert [each.creation_time for each in sdk.list_glossaries()] == [
         sdk.get_glossary(glossary.glossary_id).creation_time
     ]
@@ -48,40 +50,48 @@ def test_version_2(sdk):
     )
     sdk.delete_glossary(glossary)
     until(lambda: sdk.translate_document_get_status(handle).done)
-    assert "Hütte" in sdk.translate_document_download(handle).content.decode() and sdk.list_glossaries() == []
+    sdk.translate_document_download(handle, file := io.BytesIO())
+    assert "Hütte" in file.getvalue().decode() and sdk.list_glossaries() == []
 
 
 def test_version_3(sdk):
     dictionaries = [Entries("EN", "DE", TERMS), Entries("EN", "FR", {"house": "cabane"})]
     id = sdk.create_multilingual_glossary("Ours", dictionaries).glossary_id
-    assert "Hütte" in say(sdk, glossary=id) and "cabane" in say(sdk, "FR", glossary=id) and sdk.list_glossaries() == []
+    assert "Hütte" in say(sdk, id) and "cabane" in say(sdk, id, target="FR") and sdk.list_glossaries() == []
     sdk.update_multilingual_glossary_dictionary(id, Entries("EN", "DE", {"door": "Pforte"}))
-    (dictionary,) = sdk.get_multilingual_glossary_entries(id, "EN", "DE").dictionaries
-    assert deepl.convert_tsv_to_dict(dictionary.entries) == TERMS | {"door": "Pforte"}
+    assert sdk.get_multilingual_glossary_dictionary_entries(id, "EN", "DE").entries == TERMS | {"door": "Pforte"}
     assert sdk.replace_multilingual_glossary_dictionary(id, Entries("EN", "DE", {"house": "Villa"})).entry_count == 1
     other = sdk.create_glossary("Theirs", "EN", "DE", {"house": "Burg", "door": "Luke"}).glossary_id
-    assert "Villa" in (text := say(sdk, glossary_ids=[id, other])) and "Luke" in text
+    assert "Villa" in (text := say(sdk, id, other)) and "Luke" in text
     sdk.delete_multilingual_glossary_dictionary(id, source_lang="EN", target_lang="FR")
     assert len(sdk.update_multilingual_glossary_name(id, "New").dictionaries) == 1
     with pytest.raises(deepl.DeepLException, match="no terms from English into French"):
-        say(sdk, "FR", glossary=id)
+        say(sdk, id, target="FR")
+    assert "maison" in say(sdk, id, target="FR", on_no_match="skip")
     sdk.delete_multilingual_glossary(other)
     assert [each.name for each in sdk.list_multilingual_glossaries()] == ["New"]
 
 
+@pytest.mark.filterwarnings("ignore:.*use customizations")
+def test_a_glossary_may_be_named_outside_customizations(sdk):
+    id = sdk.create_glossary("Ours", "EN", "DE", TERMS).glossary_id
+    for option in ({"glossary": id}, {"glossary_ids": [id]}):
+        assert "Hütte" in sdk.translate_text("The house.", source_lang="EN", target_lang="DE", **option).text
+
+
 def test_a_glossary_is_private_to_its_key(sdk, server):
     id = sdk.create_glossary("Ours", "EN", "DE", TERMS).glossary_id
-    assert "Hütte" in say(sdk, glossary=id)
+    assert "Hütte" in say(sdk, id)
     other = deepl.DeepLClient("another", server_url=server.url)
     assert other.list_multilingual_glossaries() == [] and server.client.get(f"/v2/glossaries/{id}").status_code == 404
     for attempt in (
         other.get_glossary,
         other.get_glossary_entries,
         other.delete_glossary,
-        lambda id: other.get_multilingual_glossary_entries(id, "EN", "DE"),
+        lambda id: other.get_multilingual_glossary_dictionary_entries(id, "EN", "DE"),
         lambda id: other.update_multilingual_glossary_name(id, "Mine"),
         lambda id: other.replace_multilingual_glossary_dictionary(id, Entries("EN", "DE", {"a": "b"})),
-        lambda id: say(other, glossary=id),
+        lambda id: say(other, id),
     ):
         with pytest.raises(deepl.DeepLException, match="no such glossary"):
             attempt(id)

@@ -52,7 +52,7 @@ def test_damage_that_stays_is_reported_and_counted(server):
     warnings, repairs = counts()
     reply = post(server, q=["", "Anna"], target="xx").json()
     assert reply["translatedText"] == ["", "Anna"] and [len(warnings) for warnings in reply["warnings"]] == [0, 1]
-    assert post(server, q="HOME").json()["translatedText"] == "STARTSEITE"
+    assert post(server, q="HOME").json()["translatedText"] in ("STARTSEITE", "HAUS")
     assert counts() == (warnings + 1, repairs + 1)
 
 

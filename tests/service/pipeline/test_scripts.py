@@ -1,18 +1,22 @@
 """Other scripts: through small real models, and through a real vocabulary of a hundred languages."""
 
 import re
-from pathlib import Path
 
 import pytest
-from huggingface_hub import hf_hub_download
 from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 from tests.support.firefox import Shape, firefox_files, write_folder
 from tests.support.scripted import pair_of, scripted
 from tolka import Translator
 from tolka.documents import html
+from tolka_models.sources.hub import fetch
 
 PROTECTED = ["{file}", "help@example.org", "https://example.org/a?b=1", "%1$s", ":name"]
+
+
+def xlmr_pieces():
+    name = "sentencepiece.bpe.model"
+    return (fetch("FacebookAI/xlm-roberta-base", None, name) / name).read_bytes()
 
 
 @pytest.fixture(scope="module")
@@ -28,9 +32,7 @@ def chinese(tmp_path_factory):
 @pytest.fixture(scope="module")
 def say(translator):
     """Translates by a table of what the model should read. Its pieces are XLM-R's, less the marks that OPUS lacks."""
-    proto = ModelProto.FromString(
-        Path(hf_hub_download("FacebookAI/xlm-roberta-base", "sentencepiece.bpe.model")).read_bytes()
-    )
+    proto = ModelProto.FromString(xlmr_pieces())
     for number, piece in enumerate(proto.pieces):
         piece.piece = f"<{number}>" if re.search("[’“”«»–]", piece.piece) else piece.piece
     pieces = proto.SerializeToString()
@@ -107,7 +109,7 @@ def test_tags_hold_single_words_in_a_script_without_spaces(say):
 
 def test_a_wrong_magnitude_is_repaired_in_the_targets_own(translator):
     answers = {"3 million came.": "来了3万人。", "X1 came.": "来了X1人。"}
-    pieces = Path(hf_hub_download("FacebookAI/xlm-roberta-base", "sentencepiece.bpe.model")).read_bytes()
+    pieces = xlmr_pieces()
     result = scripted(translator, "3 million came.", answers.get, pair=pair_of(translator, "en", "zh", pieces))
     assert (result.text, result.repairs) == ("来了300万人。", ("number",))
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import regex
 from fastapi import Request
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from tolka.api.glossary_store import GlossaryStore
 from tolka.api.schemas import Code, Options, listed
@@ -16,7 +16,7 @@ from tolka.pipeline.glossary import Glossary
 from tolka.pipeline.threads import BRIEF
 
 MAX_GLOSSARIES = 5  # In a request.
-REFUSED = ("style_id", "translation_memory_id", "custom_instructions")
+REFUSED = ("style_id", "style_profile_id", "translation_memory_id", "translation_memory_ids", "custom_instructions")
 
 
 def _names(value: Any) -> object:
@@ -26,6 +26,16 @@ def _names(value: Any) -> object:
 
 
 Names = Annotated[list[str], BeforeValidator(_names)]
+GlossaryIds = Annotated[Names, Field(max_length=MAX_GLOSSARIES, description="The first to have a term wins.")]
+
+
+class Customizations(Options):
+    """Any other is refused."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    glossary_ids: GlossaryIds = Field([])
+    on_no_match: Literal["fail", "skip"] = Field("fail", description="For a glossary that lacks the languages.")
 
 
 class TranslationFields(Options):
@@ -33,7 +43,8 @@ class TranslationFields(Options):
     source_lang: Code = AUTO
     formality: Literal["default", "prefer_more", "prefer_less"] = "default"
     glossary_id: str | None = None
-    glossary_ids: Names = Field([], max_length=MAX_GLOSSARIES, description="The first to have a term wins.")
+    glossary_ids: GlossaryIds = Field([])
+    customizations: Customizations = Customizations()
 
     @model_validator(mode="before")
     @classmethod
@@ -43,11 +54,12 @@ class TranslationFields(Options):
         return fields
 
     async def glossary(self, service: Service, store: GlossaryStore, call: Call) -> Glossary | None:
-        if not (ids := [*filter(None, [self.glossary_id]), *self.glossary_ids]):
+        if not (ids := [*filter(None, [self.glossary_id]), *self.glossary_ids, *self.customizations.glossary_ids]):
             return None
         if self.source_lang.lower() == AUTO:
             raise InputError("A glossary needs source_lang")
-        find = partial(store.compiled, call.caller.owner, ids, self.source_lang, self.target_lang)
+        skips = self.customizations.on_no_match == "skip"
+        find = partial(store.compiled, call.caller.owner, ids, self.source_lang, self.target_lang, skips)
         return await service.run(call, find, BRIEF)
 
 
