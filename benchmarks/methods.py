@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
+from typing import Any
 
 import click
 from sacrebleu.metrics import BLEU, CHRF
@@ -61,7 +62,7 @@ def gain(control: Sequence[str], texts: Sequence[str], references: Sequence[str]
     return f"{ours.score - theirs.score:+.2f} (p = {ours.p_value:.2f})"
 
 
-def table(corpus: Corpus, pairs: Sequence[tuple[str, str]], rows: int, rounds: int) -> None:
+def table(corpus: Corpus, pairs: Sequence[tuple[str, str]], beam: int, equal_rows: bool, rounds: int) -> None:
     texts, references = zip(*corpus, strict=True)
     controls = {model: control for control, model in pairs}
     seconds: dict[str, list[float]] = {model: [] for pair in pairs for model in pair}
@@ -69,8 +70,8 @@ def table(corpus: Corpus, pairs: Sequence[tuple[str, str]], rows: int, rounds: i
     with ExitStack() as stack:
         translators = {model: stack.enter_context(Translator(model, repair=False)) for model in seconds}
         for model, translator in [*translators.items()] * rounds:
-            start, beam = time.perf_counter(), rows * specs[model].directions
-            outputs[model] = [result.text for result in translator.translate(texts, *corpus.pair.languages, beam)]
+            start, rows = time.perf_counter(), beam * (specs[model].directions if equal_rows else 1)
+            outputs[model] = [result.text for result in translator.translate(texts, *corpus.pair.languages, rows)]
             seconds[model].append(time.perf_counter() - start)
     columns = "Parameters | BLEU | chrF | Dropped | Repeated | First four | Last four | Sentences/s | Over its control"
     print(f"| {corpus.name} | {columns} |\n|---|" + "---:|" * 9)
@@ -87,14 +88,13 @@ def table(corpus: Corpus, pairs: Sequence[tuple[str, str]], rows: int, rounds: i
 @click.option("--from", "source", default="en")
 @click.option("--to", "target", default="de")
 @click.option("--pair", "pairs", nargs=2, multiple=True, required=True, help="A control and a model. May repeat.")
-@click.option("--rows", default=4, help="The beam of each direction.")
+@click.option("--beam", default=4)
+@click.option("--equal-rows", is_flag=True, help="Each direction has the whole beam.")
 @click.option("--rounds", default=3)
-def main(
-    prefixes: Sequence[str], source: str, target: str, pairs: Sequence[tuple[str, str]], rows: int, rounds: int
-) -> None:
+def main(prefixes: Sequence[str], source: str, target: str, **options: Any) -> None:
     """Print a Markdown table for each corpus. The models take turns, and each one's speed is its median."""
     for corpus in find_corpora(prefixes, [Pair(source=source, target=target)]):
-        table(corpus, pairs, rows, rounds)
+        table(corpus, **options)
 
 
 if __name__ == "__main__":
