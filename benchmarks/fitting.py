@@ -62,7 +62,7 @@ def main(
         dense = Store().open(model).load()
         spec, layers = dense.description.spec, graph_bytes(without_words(dense))
         fit = Fit(dense, Trial(dense, Path(tempfile.mkdtemp(dir=home))), usual_pvq(spec, dense.tokenizer()))
-        models = {"dense": dense, "rescored": fit.rescored(), "residual": fit.residual(insist=True)}
+        models = {"dense": dense, "rescored": fit.rescored(), "residual": fit.residual()}
         models |= {name: Store().open(name).load() for name in also}
         table, translators = spec.table_rows * (spec.width + 4), {}
         for number, (name, each) in enumerate(models.items()):

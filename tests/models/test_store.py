@@ -13,10 +13,12 @@ from tests.support.commands import tolka
 from tests.support.paths import RELEASED
 from tests.support.tiny import tiny_model
 from tolka import ModelError, Translator
+from tolka.registry.install import InstallOptions, install
 from tolka_models.bundle import Bundle, Model
 from tolka_models.files import digest, make_once
 from tolka_models.graph import graphs_for
 from tolka_models.overlay import TABLES, apply_overlay, write_overlay
+from tolka_models.sources import Source
 from tolka_models.sources.local import OVERLAYS
 from tolka_models.spec import RescoredPVQ
 from tolka_models.store import Store
@@ -24,6 +26,8 @@ from tolka_models.weights import read_weights, write_weights
 
 MAKER = """
 import pathlib, sys, time
+from tolka.registry.install import InstallOptions, install
+from tolka_models.sources import Source
 from tolka_models.files import make_once
 def fill(draft):
     (draft / sys.argv[2]).write_text("made")
@@ -195,9 +199,15 @@ def test_the_student_ships_only_its_own_decoder_and_tables_in_int8():
     assert all(array.dtype == "int8" for array in stored.values() if array.size > 200_000)
 
 
-def test_the_default_model_has_no_dense_table_and_at_most_55_percent_of_its_bytes(store):
-    bundle, dense = store.open(), store.open("t5-small").description.spec
-    assert bundle.description.spec.output_flops() <= 0.32 * dense.output_flops()
+def test_the_default_output_layer_needs_70_percent_fewer_flops():
+    pvq, dense = (Store().open(name).description.spec.output_flops() for name in (None, "t5-small"))
+    assert pvq <= 0.3 * dense
+
+
+def test_a_compact_t5_has_no_dense_table_and_at_most_55_percent_of_its_bytes(store, tmp_path):
+    original, own = store.open("t5-small"), Store(tmp_path)
+    source, dense = Source("compact", "1", original.load, original.storage()), original.description.spec
+    bundle = install(source, None, InstallOptions(compact=True), own)
     assert bundle.embedding_size() + 4 * dense.vocab_size <= 0.55 * dense.vocab_size * dense.width
-    largest = max(path.stat().st_size for path in graphs_for(bundle, "cut", "int8", store).iterdir())
+    largest = max(path.stat().st_size for path in graphs_for(bundle, "cut", "int8", own).iterdir())
     assert largest < dense.vocab_size * dense.width / 2

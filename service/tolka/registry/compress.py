@@ -18,7 +18,6 @@ SOURCE_TOKENS = (4, 24)
 ROUNDS = 8
 RECALL = 0.998  # How often the dense layer's best word must be on the shortlist.
 LARGER = (0.7, 0.85, 1.0)  # Sizes for a narrow or short table, in which the usual one has no room for blocks.
-DIVERGENCE = 0.02  # Of the next word's distribution, in nats.
 
 log = logging.getLogger("tolka")
 
@@ -39,19 +38,15 @@ class Fit:
             return None
         return self._output.model_with(self._tables, self._lookup.model_copy(update={"candidates": candidates}))
 
-    def residual(self, insist: bool = False) -> Model | None:
-        """Unless we `insist`, only if it is close to the dense model."""
-        options = (
-            usual_residual(self._model.description.spec, self._lookup, size) for size in (SIZE, *LARGER * insist)
-        )
+    def residual(self) -> Model | None:
+        """At the smallest size that has room for its blocks."""
+        options = (usual_residual(self._model.description.spec, self._lookup, size) for size in (SIZE, *LARGER))
         if not (pvq := next(filter(None, options), None)):
             return None
         model = with_residual(self._model, self._tables, self._states, self._frequencies, pvq)
         divergence = self._output.divergence(OutputTable(model), self._unseen)
-        log.info("With residual PVQ its words' probabilities diverge by %.3f; %s is the limit", divergence, DIVERGENCE)
+        log.info("With residual PVQ its words' probabilities diverge by %.3f nats", divergence)
         candidates = self._candidates(lookup_of(model))
-        if not insist and not (candidates and divergence <= DIVERGENCE):
-            return None
         spec = model.description.spec.changed(pvq=pvq.model_copy(update={"candidates": candidates or CANDIDATES[-1]}))
         return model.changed(spec, model.weights)
 

@@ -54,7 +54,7 @@ def _prepared(source: Source, pair: tuple[str, str] | None, options: InstallOpti
         check_translates(trial, *pair)
     if trial and lookup:
         fit = Fit(model, trial, lookup)
-        model = fit.residual(insist=options.compact) or fit.rescored() or model
+        model = (fit.residual() if options.compact else fit.rescored()) or model
     spec = model.description.spec
     if options.compact and not spec.without_shortlist().pvq:
         raise ModelError(f"The table of {source.name} is too small for --compact: its codebooks would outweigh it")

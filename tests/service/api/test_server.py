@@ -52,7 +52,7 @@ def test_damage_that_stays_is_reported_and_counted(server):
     warnings, repairs = counts()
     reply = post(server, q=["", "Anna"], target="xx").json()
     assert reply["translatedText"] == ["", "Anna"] and [len(warnings) for warnings in reply["warnings"]] == [0, 1]
-    assert post(server, q="HOME").json()["translatedText"] in ("STARTSEITE", "HAUS")
+    assert post(server, q="HOME").json()["translatedText"] == "STARTSEITE"
     assert counts() == (warnings + 1, repairs + 1)
 
 
@@ -109,7 +109,7 @@ def test_languages(server):
 def test_models(server):
     default, tiny = server.client.get("/models").json()
     assert default["pairs"] == [["en", "de"], ["en", "fr"], ["en", "ro"]]
-    assert default["pvq"] == {"mode": "residual", "clusters": 250, "shared_dims": 368, "exclusive_dims": 144}
+    assert default["pvq"] == {"mode": "rescored", "clusters": 251, "shared_dims": 368, "exclusive_dims": 144}
     assert (tiny["pvq"], tiny["decoder"], tiny["embedding_bytes"]) == (None, "transformer", 80 * 32 * 4)
     assert tiny["bytes"] > tiny["embedding_bytes"] and not tiny["context_gate"] and not tiny["bidirectional"]
 

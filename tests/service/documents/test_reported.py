@@ -53,12 +53,12 @@ RIGHT = {
             'alt="Eine',
             '"Ihr Name"',
             'value="Senden',
-            "(Schaltfläche|Button) <button>",
+            "Schaltfläche <button>",
             "aber",
         ],
     ),
     "cdata.xhtml": ([], ["<p>Wenn a &gt; b"]),
-    "sup.docx": ([], [r"80 m<sup>2<", r"H<sub>2<>O", r"10<sup>6<", r"(Untersuchung|Studie)<sup>12<"]),
+    "sup.docx": ([], [r"80 m<sup>2<", r"H<sub>2<>O", r"10<sup>6<", r"Untersuchung<sup>12<"]),
     "fields.docx": (["«First name»"], ["E<noBreakHyphen>Mail", "<>, willkommen"]),
     "wrap.txt": ([], [r"^Wir wollten das Haus\s+nicht verlassen[^\n]*\n[^\n]*gehen\.\n$"]),
 }
@@ -96,6 +96,6 @@ def test_plain_text(translator, tmp_path):
         return (tmp_path / name).read_text("utf-8")
 
     assert translate("base64.txt") == (FILES / "base64.txt").read_text()
-    assert re.search(r"London.\nDie Lieferung ist (spät|verspätet).\n\Z", translate("mixed.txt", "auto"))
+    assert translate("mixed.txt", "auto").endswith("London.\nDie Lieferung ist verspätet.\n")
     lines = translator.translate((FILES / "wrap.txt").read_text().splitlines(keepends=True), "en", "de")
     assert translate("wrap.txt", format="text") == "".join(line.text for line in lines)

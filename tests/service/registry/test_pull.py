@@ -137,8 +137,7 @@ def test_a_model_with_poor_recall_stays_dense(publisher, german, monkeypatch, ca
         assert pull("de-en")[0].description.spec.pvq is None and "It stays dense" in caplog.text
 
 
-def test_a_model_keeps_its_table_if_residual_pvq_diverges_unless_that_is_insisted_on(publisher, german, monkeypatch):
-    monkeypatch.setattr(compress, "DIVERGENCE", -1)
+def test_a_model_keeps_its_table_unless_it_is_pulled_compact(publisher, german):
     (rescored,) = pull("de-en")
     assert rescored.description.spec.pvq.mode == "rescored"
     (compact,) = pull(str(rescored.folder), compact=True)
