@@ -19,7 +19,7 @@ from tolka_models.store import Store
 @click.argument("models", nargs=-1)
 @index_setting
 @setting("--dense", is_flag=True, help="Fit no PVQ.")
-@setting("--compact", is_flag=True, help="Halve the word tables with residual PVQ, for up to 0.5 BLEU.")
+@setting("--compact", is_flag=True, help="Halve the word tables with residual PVQ, for about 0.5 BLEU.")
 @setting("--skip-check", is_flag=True, help="Install a model even if it does not seem to translate.")
 @engine_settings
 def pull(models: tuple[str, ...], model_index: str | None, **engine: Any) -> None:
