@@ -60,9 +60,10 @@ def trained(examples: list[Example], steps: int) -> Network:
         torch.optim.Muon(matrices, RATE, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
         torch.optim.Adam(named.values(), RATE, (0.9, 0.98), fused=True),
     ]
+    bfloat16 = Processes(torch.device(DEVICE)).gains_from_bfloat16()
     for step, batch in enumerate(islice(batches(examples), steps)):
         sources, targets = (side.to(DEVICE) for side in batch)
-        with torch.autocast(DEVICE, torch.bfloat16, enabled=Processes(torch.device(DEVICE)).gains_from_bfloat16()):
+        with torch.autocast(DEVICE, torch.bfloat16, enabled=bfloat16):
             logits = network.logits(network(sources, previous(targets)))
         loss = torch.nn.functional.cross_entropy(logits.flatten(0, 1), targets.flatten(), ignore_index=PAD)
         loss.backward()

@@ -1,6 +1,6 @@
 """A Marian model of OPUS-MT's size with random weights, beside CTranslate2. Every sentence has the same length.
 
-Its PVQ is of the size that `tolka pull` would choose, and is fitted to random states. Nothing is pruned.
+Its PVQ tables are random too, and of the size that `tolka pull` would fit. Nothing is pruned.
 """
 
 import json
@@ -19,8 +19,7 @@ from tolka import Translator
 from tolka.engine.search import Task
 from tolka_models.bundle import Model
 from tolka_models.files import make_once
-from tolka_models.pvq.residual import usual_residual, with_residual
-from tolka_models.pvq.shortlist import CANDIDATES, OutputTable, usual_pvq
+from tolka_models.pvq.shortlist import CANDIDATES, usual_pvq
 from tolka_models.store import Store
 from tolka_models.tokenizer import PIECES
 
@@ -44,11 +43,11 @@ def save_checkpoint(folder: Path) -> list[str]:
 
 
 def with_pvq(model: Model) -> Model:
-    spec, output = model.description.spec, OutputTable(model)
-    pvq = usual_residual(spec, usual_pvq(spec, model.tokenizer())).model_copy(update={"candidates": CANDIDATES[0]})
-    states, frequencies = np.random.default_rng(0).normal(size=(2000, spec.width)), np.ones(len(output.words))
-    states, frequencies = states.astype(np.float32), frequencies.astype(np.float32)
-    return with_residual(model, output.fit(states, frequencies, pvq, 1), states, frequencies, pvq)
+    pvq = usual_pvq(model.description.spec, model.tokenizer()).model_copy(update={"candidates": CANDIDATES[0]})
+    spec, rng = model.description.spec.changed(pvq=pvq), np.random.default_rng(0)
+    tables = {name: rng.normal(0, 0.02, shape).astype(np.float32) for name, shape in spec.shapes() if "pvq" in name}
+    tables["pvq.codes"] = np.arange(spec.vocab_size, dtype=np.int32) % pvq.clusters
+    return Model(model.description.model_copy(update={"spec": spec}), {**model.weights, **tables}, model.vocabulary)
 
 
 def main() -> None:
