@@ -26,8 +26,6 @@ from tolka_models.weights import read_weights, write_weights
 
 MAKER = """
 import pathlib, sys, time
-from tolka.registry.install import InstallOptions, install
-from tolka_models.sources import Source
 from tolka_models.files import make_once
 def fill(draft):
     (draft / sys.argv[2]).write_text("made")
